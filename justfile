@@ -7,9 +7,20 @@ export SPANLAKE_TOOLS := env("SPANLAKE_TOOLS", home_directory() / ".cache/spanla
 export CHECKPOINT_DISABLE := "1"
 export PATH := SPANLAKE_TOOLS / "venv/bin:" + SPANLAKE_TOOLS / "conda/bin:" + SPANLAKE_TOOLS / "node/node_modules/.bin:" + env("PATH")
 
+release_binary := "${SPANLAKE_BIN:-${CARGO_TARGET_DIR:-target}/release/spanlake}"
+
 [private]
 default:
     @just --list --unsorted
+
+# `--workspace` shares one build with the tests, and so has the features that only they need.
+[private]
+build flags:
+    [[ -n "${SPANLAKE_BIN:-}" ]] || cargo build --locked {{ flags }}
+
+[private]
+measure module *args: (build "--workspace --release")
+    SPANLAKE_BIN="{{ release_binary }}" PYTHONPATH=integration python -m "$@"
 
 # Serve a generated shop on a temporary store
 demo:
@@ -76,13 +87,11 @@ test-terraform *args: (init-terraform "terraform")
     terraform -chdir=terraform test "$@"
 
 # Run the black-box tests; arguments go to pytest
-test-integration *args:
-    [[ -n "${SPANLAKE_BIN:-}" ]] || cargo build --workspace --locked
+test-integration *args: (build "--workspace")
     cd integration && pytest --numprocesses 2 "$@"
 
 # Run AWS on loopback with the Terraform applied and the workers started; see `just lab --help`
-lab *args:
-    [[ -n "${SPANLAKE_BIN:-}" ]] || cargo build --workspace --locked
+lab *args: (build "--workspace")
     cd integration && exec python -m lab "$@"
 
 # Measure spanlake beside its peers; see `just bench --help`
@@ -93,15 +102,9 @@ bench *args:
 bench-pages *args:
     just measure bench.pages "$@"
 
-[private]
-measure module *args:
-    [[ -n "${SPANLAKE_BIN:-}" ]] || cargo build --workspace --locked --release
-    SPANLAKE_BIN="${SPANLAKE_BIN:-${CARGO_TARGET_DIR:-target}/release/spanlake}" PYTHONPATH=integration python -m "$@"
-
 # Measure the workers in the lab, with a delay on S3; see `just bench-aws --help`
 bench-aws *args:
-    [[ -n "${SPANLAKE_BIN:-}" ]] || cargo build --workspace --locked --release
-    SPANLAKE_BIN="${SPANLAKE_BIN:-${CARGO_TARGET_DIR:-target}/release/spanlake}" PYTHONPATH=integration python -m bench.aws "$@"
+    just measure bench.aws "$@"
 
 # Run the workers under faults, seed after seed; see `just simulate --help`
 simulate *args:
@@ -113,13 +116,11 @@ plant-bugs *args:
 
 # Overload a server with many tenants; see `just soak --help`
 soak *args:
-    [[ -n "${SPANLAKE_BIN:-}" ]] || cargo build --workspace --locked --release
-    SPANLAKE_BIN="${SPANLAKE_BIN:-${CARGO_TARGET_DIR:-target}/release/spanlake}" PYTHONPATH=integration python -m soak "$@"
+    just measure soak "$@"
 
 # Make the release archive and the Lambda package in dist/
-dist:
-    [[ -n "${SPANLAKE_BIN:-}" ]] || cargo build --workspace --locked --release
-    packaging/dist "${SPANLAKE_BIN:-${CARGO_TARGET_DIR:-target}/release/spanlake}" dist
+dist: (build "--package spanlake --release")
+    packaging/dist "{{ release_binary }}" dist
 
 # Install from a git URL and from the packaged crates, and run the demo; slow, and less so with --debug
 try-install *args:
@@ -135,8 +136,7 @@ document-terraform:
 
 # Time the APIs of Jaeger, Tempo and Mackerel beside the native one, on a store that `just bench` left
 bench-apis *args:
-    [[ -n "${SPANLAKE_BIN:-}" ]] || cargo build --workspace --locked --release
-    SPANLAKE_BIN="${SPANLAKE_BIN:-${CARGO_TARGET_DIR:-target}/release/spanlake}" PYTHONPATH=integration python -m bench.apis "$@"
+    just measure bench.apis "$@"
 
 # Pin the Python packages again after a change to integration/requirements.in
 pin:
