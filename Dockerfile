@@ -5,7 +5,7 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    cargo build --locked --release --bin spanlake \
+    cargo build --locked --release --package spanlake \
     && strip -o /spanlake target/release/spanlake
 
 FROM debian:bookworm-slim
