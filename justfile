@@ -141,3 +141,7 @@ bench-apis *args:
 # Pin the Python packages again after a change to integration/requirements.in
 pin:
     uv pip compile --quiet --no-header --no-annotate integration/requirements.in -o integration/requirements.txt
+
+# Measure 100 million spans, a large hour and 1,000 tenants on a delayed S3; see `just bench-scale --help`
+bench-scale *args:
+    just measure bench.scale "$@"

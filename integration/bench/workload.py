@@ -14,8 +14,8 @@ from pathlib import Path
 
 import duckdb
 
+from bench.repeat import scale
 from bench.rows import write_rows
-from bench.scale import scale
 from harness import otlp
 from harness.clock import DAY, HOUR, MINUTE
 from harness.paths import BINARY

@@ -1,0 +1,1 @@
+"""Whether queries, compaction and ingest keep their cost as the lake and the list of tenants grow."""
