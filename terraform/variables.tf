@@ -69,14 +69,14 @@ variable "certificate_arn" {
 # Who may connect
 
 variable "allowed_cidrs" {
-  description = "IPv4 ranges that may reach the load balancer. Give these, allowed_security_groups or both."
-  type        = list(string)
-  default     = []
+  description = "IPv4 ranges that may reach the load balancer, each under a name of your choice. Give these, allowed_security_groups or both."
+  type        = map(string)
+  default     = {}
   nullable    = false
 
   validation {
     condition     = alltrue([for cidr in var.allowed_cidrs : can(cidrnetmask(cidr)) && try(cidrsubnet(cidr, 0, 0), null) == cidr])
-    error_message = "allowed_cidrs must hold IPv4 ranges with no host bits set, like 10.0.0.0/16 or 192.0.2.7/32."
+    error_message = "allowed_cidrs must map names to IPv4 ranges with no host bits set, like 10.0.0.0/16 or 192.0.2.7/32."
   }
 
   validation {

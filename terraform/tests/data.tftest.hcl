@@ -4,14 +4,13 @@ mock_provider "aws" {
   source = "./tests/mocks"
 }
 
+variables {
+  name = "t"
+}
+
 run "storage" {
   module {
     source = "./modules/storage"
-  }
-
-  variables {
-    name           = "t"
-    retention_days = 30
   }
 
   assert {
@@ -50,9 +49,7 @@ run "storage_with_a_key" {
   }
 
   variables {
-    name           = "t"
-    retention_days = 30
-    kms_key_arn    = "arn:aws:kms:ap-southeast-7:123456789012:key/1"
+    kms_key_arn = "arn:aws:kms:ap-southeast-7:123456789012:key/1"
   }
 
   assert {
@@ -107,10 +104,6 @@ run "queue" {
     source = "./modules/queue"
   }
 
-  variables {
-    name = "t"
-  }
-
   assert {
     condition     = jsondecode(aws_sqs_queue.this.redrive_policy).maxReceiveCount >= 5
     error_message = "A job gets at least five attempts."
@@ -133,7 +126,6 @@ run "workgroup" {
   }
 
   variables {
-    name           = "t"
     description    = "t"
     scan_limit_gb  = 2.5
     results_bucket = { name = "results", arn = "arn:aws:s3:::results" }
@@ -152,8 +144,7 @@ run "policies" {
   }
 
   variables {
-    retention_days = 30
-    kms_key_arn    = "arn:aws:kms:ap-southeast-7:123456789012:key/1"
+    kms_key_arn = "arn:aws:kms:ap-southeast-7:123456789012:key/1"
   }
 
   assert {

@@ -4,16 +4,6 @@ mock_provider "aws" {
   source = "./tests/mocks"
 }
 
-variables {
-  retention_days     = 30
-  image              = "123456789012.dkr.ecr.ap-southeast-7.amazonaws.com/spanlake:1"
-  vpc_id             = "vpc-01"
-  private_subnet_ids = ["subnet-01", "subnet-02"]
-  domain_name        = "traces.example.com"
-  certificate_arn    = "arn:aws:acm:ap-southeast-7:123456789012:certificate/1"
-  allowed_cidrs      = ["10.0.0.0/16"]
-}
-
 run "retention_of_nothing" {
   command = plan
   variables { retention_days = 0 }
@@ -58,19 +48,19 @@ run "domain_as_a_url" {
 
 run "nobody_allowed" {
   command = plan
-  variables { allowed_cidrs = [] }
+  variables { allowed_cidrs = {} }
   expect_failures = [var.allowed_cidrs]
 }
 
 run "address_without_a_mask" {
   command = plan
-  variables { allowed_cidrs = ["10.0.0.1"] }
+  variables { allowed_cidrs = { office = "10.0.0.1" } }
   expect_failures = [var.allowed_cidrs]
 }
 
 run "range_with_host_bits" {
   command = plan
-  variables { allowed_cidrs = ["10.0.0.1/16"] }
+  variables { allowed_cidrs = { office = "10.0.0.1/16" } }
   expect_failures = [var.allowed_cidrs]
 }
 

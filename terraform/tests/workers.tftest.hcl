@@ -7,12 +7,15 @@ mock_provider "aws" {
 variables {
   name            = "t"
   cluster         = { name = "c", arn = "arn:aws:ecs:ap-southeast-7:123456789012:cluster/c" }
-  vpc_id          = "vpc-01"
   subnet_ids      = ["subnet-01", "subnet-02"]
   image           = "210987654321.dkr.ecr.eu-west-1.amazonaws.com/team/spanlake:1"
   environment     = {}
   size            = { cpu = 256, memory = 512, min = 1, max = 3 }
-  certificate_arn = "arn:aws:acm:ap-southeast-7:123456789012:certificate/1"
+  policy          = "{}"
+  queue           = { name = "jobs", arn = "arn:aws:sqs:ap-southeast-7:123456789012:compact" }
+  memory          = 2048
+  timeout_seconds = 600
+  max_concurrency = 1
 }
 
 run "load_balancer" {
@@ -27,7 +30,7 @@ run "load_balancer" {
 
   assert {
     condition     = aws_lb_target_group.this["ingest-grpc"].protocol_version == "GRPC" && aws_lb_target_group.this["ingest-grpc"].health_check[0].matcher == "0"
-    error_message = "gRPC is healthy only when its health method says so."
+    error_message = "gRPC is healthy only when its health method answers."
   }
 
   assert {
@@ -38,15 +41,16 @@ run "load_balancer" {
     )
     error_message = "/metrics reaches no task."
   }
+
+  assert {
+    condition     = aws_lb.this.idle_timeout > 300
+    error_message = "The gateway, and not the load balancer, ends a long query."
+  }
 }
 
 run "service" {
   module {
     source = "./modules/service"
-  }
-
-  variables {
-    queue = { name = "jobs" }
   }
 
   assert {
@@ -57,6 +61,11 @@ run "service" {
   assert {
     condition     = one(jsondecode(aws_ecs_task_definition.this.container_definitions)).healthCheck.command[0] == "CMD"
     error_message = "ECS checks its health itself."
+  }
+
+  assert {
+    condition     = aws_ecs_service.this.deployment_circuit_breaker[0].rollback && aws_ecs_task_definition.this.skip_destroy
+    error_message = "A failed deployment has a revision to roll back to."
   }
 
   assert {
@@ -113,14 +122,6 @@ run "lambda" {
     source = "./modules/compaction-lambda"
   }
 
-  variables {
-    policy          = "{}"
-    queue           = { arn = "arn:aws:sqs:ap-southeast-7:123456789012:compact" }
-    memory          = 2048
-    timeout_seconds = 600
-    max_concurrency = 1
-  }
-
   assert {
     condition     = aws_lambda_function.this.package_type == "Image" && one(aws_lambda_function.this.image_config[0].command) == "lambda"
     error_message = "It runs the handler in the services' image."
@@ -153,12 +154,7 @@ run "lambda_from_a_package" {
   }
 
   variables {
-    policy          = "{}"
-    queue           = { arn = "arn:aws:sqs:ap-southeast-7:123456789012:compact" }
-    memory          = 2048
-    timeout_seconds = 600
-    max_concurrency = 1
-    package         = { path = "../packaging/bootstrap", bucket = "results" }
+    package = { path = "../packaging/bootstrap", bucket = "results" }
   }
 
   assert {

@@ -29,7 +29,10 @@ module "spanlake" {
   certificate_arn    = aws_acm_certificate_validation.this.certificate_arn
 
   # Clients inside the VPC, the canary among them, reach a public load balancer through the NAT gateway.
-  allowed_cidrs = local.public ? concat(["${aws_eip.nat.public_ip}/32"], var.public_cidrs) : [aws_vpc.this.cidr_block]
+  allowed_cidrs = merge(
+    { vpc = local.public ? "${aws_eip.nat.public_ip}/32" : aws_vpc.this.cidr_block },
+    zipmap(var.public_cidrs, var.public_cidrs),
+  )
 
   alarm_topic_arn = aws_sns_topic.alarms.arn
   canary          = var.canary_secret_arn == null ? null : { secret_arn = var.canary_secret_arn }

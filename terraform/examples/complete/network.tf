@@ -5,6 +5,9 @@ data "aws_region" "current" {}
 data "aws_availability_zones" "this" {
   state = "available"
 
+  # Fargate runs no arm64 task there.
+  exclude_zone_ids = ["use1-az3"]
+
   filter {
     name   = "opt-in-status"
     values = ["opt-in-not-required"]

@@ -80,9 +80,16 @@ locals {
     }
   ]
 
+  # A copy takes along the tags that a scanner, such as GuardDuty's, has put on a raw file, and is denied without these.
+  copy_statements = [
+    { Sid = "ReadTags", Effect = "Allow", Action = ["s3:GetObjectTagging"], Resource = ["${local.lake}/raw/*"] },
+    { Sid = "CopyTags", Effect = "Allow", Action = ["s3:PutObjectTagging"], Resource = ["${local.lake}/compacted/*"] },
+  ]
+
   worker_statements = {
     for worker, grants in local.grants : worker => concat(
       [for sid, grant in grants : merge({ Sid = sid, Effect = "Allow" }, grant) if length(grant.Resource) > 0],
+      [for statement in local.copy_statements : statement if worker == "compact"],
       [for statement in local.athena_statements : statement if worker == "gateway"],
       local.key_statements,
     )

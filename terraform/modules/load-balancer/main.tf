@@ -7,10 +7,11 @@ locals {
     gateway     = { port = 4318, protocol = "HTTP1", health_path = "/readyz", healthy = "200" }
   }
 
-  # Any other path goes to the gateway.
+  # Any other path goes to the gateway. There a gRPC call would end as a bare HTTP 464, so ingest
+  # also gets those for logs and metrics, and says why it refuses them.
   routes = {
-    ingest-http = { priority = 20, path = "/v1/traces" }
-    ingest-grpc = { priority = 30, path = "/opentelemetry.proto.collector.trace.v1.TraceService/*" }
+    ingest-http = { priority = 20, paths = ["/v1/traces"] }
+    ingest-grpc = { priority = 30, paths = ["/opentelemetry.proto.collector.*", "/grpc.health.v1.Health/*"] }
   }
 }
 
@@ -23,8 +24,8 @@ resource "aws_lb" "this" {
   drop_invalid_header_fields = true
   tags                       = var.tags
 
-  # A long query sends nothing until it has its answer.
-  idle_timeout = 300
+  # A query sends nothing until it has its answer. The gateway ends one after 300 seconds, and says why.
+  idle_timeout = 330
 }
 
 resource "aws_lb_listener" "https" {
@@ -73,7 +74,7 @@ resource "aws_lb_listener_rule" "route" {
 
   condition {
     path_pattern {
-      values = [each.value.path]
+      values = each.value.paths
     }
   }
 
@@ -114,15 +115,16 @@ resource "aws_security_group" "this" {
   tags        = var.tags
 }
 
+# By name, since an edit to a list would move ranges from rule to rule, and EC2 refuses two equal rules.
 resource "aws_vpc_security_group_ingress_rule" "cidr" {
-  count = length(var.allowed_cidrs)
+  for_each = var.allowed_cidrs
 
   security_group_id = aws_security_group.this.id
   description       = "Clients"
   ip_protocol       = "tcp"
   from_port         = 443
   to_port           = 443
-  cidr_ipv4         = var.allowed_cidrs[count.index]
+  cidr_ipv4         = each.value
   tags              = var.tags
 }
 

@@ -25,9 +25,9 @@ variable "certificate_arn" {
 }
 
 variable "allowed_cidrs" {
-  description = "IPv4 ranges that may connect."
-  type        = list(string)
-  default     = []
+  description = "IPv4 ranges that may connect, each under a name."
+  type        = map(string)
+  default     = {}
 }
 
 variable "allowed_security_groups" {

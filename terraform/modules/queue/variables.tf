@@ -4,7 +4,7 @@ variable "name" {
 }
 
 variable "visibility_seconds" {
-  description = "How long a received message stays hidden. Workers on ECS extend it while they work; Lambda cannot."
+  description = "How long a received message stays hidden. Workers on ECS set their own lease; Lambda goes by this."
   type        = number
   default     = 120
   nullable    = false

@@ -23,6 +23,9 @@ resource "aws_ecs_task_definition" "this" {
   execution_role_arn       = module.execution_role.arn
   tags                     = var.tags
 
+  # ECS moves no service to a deregistered revision, so a rollback needs the last one kept.
+  skip_destroy = true
+
   runtime_platform {
     operating_system_family = "LINUX"
     cpu_architecture        = upper(var.architecture)
