@@ -179,6 +179,7 @@ def test_a_browser_of_an_allowed_origin_may_export(store: Path) -> None:
         refusal = server.client.request("POST", "/v1/traces", origin | {"content-type": JSON}, data="{")
         stranger = server.client.request("OPTIONS", "/v1/traces", {"origin": "https://other.example"} | asking)
     assert preflight.ok
+    assert preflight.headers["access-control-allow-credentials"] == "true", "sendBeacon needs it"
     assert all(name in preflight.headers["access-control-allow-headers"] for name in ("authorization", "content-type"))
     assert refusal.headers["access-control-allow-origin"] == origin["origin"]
     assert "retry-after" in refusal.headers["access-control-expose-headers"].lower()

@@ -38,13 +38,17 @@ const GRPC_ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
 impl Front {
     /// The health check fails from `stopping` on.
     pub fn grpc_router(self: &Arc<Self>, stopping: CancellationToken) -> Router {
-        let unknown = async |request: Request| {
-            body::discard(request.into_body()).await;
+        let check = async move |request: Body| {
+            body::discard(request).await;
+            health(&stopping)
+        };
+        let unknown = async |request: Body| {
+            body::discard(request).await;
             Status::unimplemented("spanlake stores traces only").into_http::<Body>()
         };
         Router::new()
             .route("/opentelemetry.proto.collector.trace.v1.TraceService/Export", post(handle))
-            .route("/grpc.health.v1.Health/Check", post(async move || health(&stopping)))
+            .route("/grpc.health.v1.Health/Check", post(check))
             .fallback(unknown)
             .layer(map_response(async |response: Response| ([("grpc-accept-encoding", "gzip,zstd")], response)))
             .with_state(self.clone())
@@ -73,12 +77,8 @@ async fn export(front: &Front, request: &Parts, body: &mut Body) -> Result<Expor
         Some(1) => named,
         _ => return Err(Failure::Framing),
     };
-    front
-        .export(
-            &tenant,
-            Upload { bytes: frame.slice(PREFIX_BYTES..), compression, encoding: Encoding::Protobuf, memory },
-        )
-        .await
+    let bytes = frame.slice(PREFIX_BYTES..);
+    front.export(&tenant, Upload { bytes, compression, encoding: Encoding::Protobuf, memory }).await
 }
 
 fn frame_len(frame: &[u8]) -> Option<usize> {
@@ -103,13 +103,9 @@ fn success(message: &[u8]) -> Response {
 }
 
 fn refusal(failure: &Failure) -> Status {
-    if failure.is_retryable() {
-        Status::with_error_details(
-            failure.code(),
-            failure.to_string(),
-            ErrorDetails::with_retry_info(Some(RETRY_AFTER)),
-        )
-    } else {
-        Status::new(failure.code(), failure.to_string())
+    let (code, message) = (failure.code(), failure.to_string());
+    match failure.is_retryable() {
+        true => Status::with_error_details(code, message, ErrorDetails::with_retry_info(Some(RETRY_AFTER))),
+        false => Status::new(code, message),
     }
 }

@@ -29,6 +29,8 @@ impl Front {
         let allowed = self.gate.cors_origins().to_vec();
         let cors = CorsLayer::new()
             .allow_origin(AllowOrigin::predicate(move |origin, _| allowed.iter().any(|allowed| origin == allowed)))
+            // `navigator.sendBeacon` always sends as if it had credentials, and is blocked without this.
+            .allow_credentials(true)
             .allow_methods([Method::POST])
             .allow_headers(AllowHeaders::mirror_request())
             .expose_headers([header::RETRY_AFTER])
