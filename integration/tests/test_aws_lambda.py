@@ -80,6 +80,8 @@ def test_it_reports_failed_messages_one_by_one(deployment: Deployment, function:
     records = delivered(deployment, function, SWEEP, *failing, compact_job("acme"))
     with deployment.fault(Fault("s3:GetObject", "*/tenant=locked/*", error="AccessDenied")):
         assert sorted(function.invoke(records)) == sorted(failing)
+    leases = [call.status for call in deployment.calls("compact") if call.operation == "sqs:ChangeMessageVisibility"]
+    assert leases == [200, 200], "the failed jobs come back after a lease, and not after the queue's hour"
 
 
 def test_it_replies_before_its_deadline_with_what_is_left(deployment: Deployment, function: Function) -> None:

@@ -26,5 +26,6 @@ pub(crate) async fn run(Args { store, queues }: Args) -> anyhow::Result<()> {
         "--compact-queue and --rollup-queue are needed: a function hands on its work through them"
     );
     let (lake, queues) = (store.open(Purpose::Change).await?, queues.open().await?);
-    lambda::run(&Compactor::new(lake, queues.compact, queues.rollup)).await.map_err(anyhow::Error::from_boxed)
+    let compactor = Compactor::new(lake, queues.compact.clone(), queues.rollup);
+    lambda::run(&compactor, &*queues.compact).await.map_err(anyhow::Error::from_boxed)
 }
