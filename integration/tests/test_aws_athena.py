@@ -2,6 +2,7 @@
 
 import json
 import re
+import secrets
 import socket
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -108,6 +109,12 @@ def test_a_lasting_failure_is_named(backend: LabBackend) -> None:
     assert states(queries) == ["FAILED"]
 
 
+def test_a_failure_that_athena_calls_passing_is_tried_three_times_and_then_by_the_client(backend: LabBackend) -> None:
+    with new_queries(backend.deployment) as queries, backend.deployment.fault(Fault(QUERY, error="InternalError")):
+        reply = backend.reader.ask(STATS, within=ITS_HOUR)
+    assert (reply.status_code, states(queries)) == (503, ["FAILED"] * 3)
+
+
 def test_queries_at_once_are_capped_and_one_tenant_cannot_take_them_all(backend: LabBackend) -> None:
     deployment, other = backend.deployment, backend.deployment.add_tenant("globex")
     backend.writer.with_key(other.write_key).send(SPANS)
@@ -199,6 +206,37 @@ def test_auto_chooses_by_planned_bytes_and_falls_back(backend: LabBackend) -> No
             with deployment.fault(fault):
                 assert engine_that_counts(reader) == "embedded"
         assert metric(reader, "spanlake_athena_fallbacks_total") == 2
+
+
+@pytest.mark.parametrize(
+    ("queued", "can_scan", "engine", "end"),
+    [(600, True, "embedded", "CANCELLED"), (15, False, "athena", "SUCCEEDED")],
+    ids=["the gateway answers", "the gateway's scan fails"],
+)
+def test_auto_races_a_query_that_stays_queued(
+    backend: LabBackend, queued: int, can_scan: bool, engine: str, end: str
+) -> None:
+    deployment, before = backend.deployment, len(backend.deployment.queries())
+    # The planner would fetch a small file whole, and leave the scan nothing to read.
+    tenant = deployment.add_tenant(f"raced-{engine}")
+    bulky = span(start=NOON, attributes={"body": secrets.token_hex(1 << 20)})
+    backend.writer.with_key(tenant.write_key).send([bulky, *SPANS[1:]], batch=len(SPANS))
+    backend.settle()
+
+    def assert_state(state: str) -> None:
+        assert states(deployment.queries()[before:]) == [state]
+
+    with (
+        other_gateway(backend, "--engine", "auto", "--athena-threshold", "1KiB") as reader,
+        deployment.fault(Fault(QUERY, delay=queued)),
+        ThreadPoolExecutor() as pool,
+    ):
+        answer = pool.submit(engine_that_counts, reader.with_key(tenant.read_key))
+        eventually(lambda: assert_state("QUEUED"))
+        with deployment.fault(Fault("s3:GetObject", "*/raw/*", error=None if can_scan else "AccessDenied"), "gateway"):
+            assert answer.result() == engine
+        eventually(lambda: assert_state(end))
+        assert metric(reader, "spanlake_athena_fallbacks_total") == 1
 
 
 def test_a_filter_that_athena_cannot_take_is_refused(backend: LabBackend) -> None:

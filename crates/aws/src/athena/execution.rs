@@ -14,7 +14,7 @@ use super::answer::Cells;
 use super::turns::{Turn, Turns};
 use super::{AthenaOptions, failed};
 use crate::Account;
-use crate::call::{Failure, Operation};
+use crate::call::Operation;
 
 const START: Operation = Operation::new("athena:StartQueryExecution");
 const POLL: Operation = Operation::new("athena:GetQueryExecution");
@@ -27,9 +27,12 @@ const CALL_ATTEMPTS: u32 = 6;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(3);
 /// How often a query is submitted, if Athena says that its failure is worth a retry.
 const SUBMISSIONS: u32 = 3;
+/// Such a failure often comes of overload, which a retry at once would add to.
+const RESUBMISSION_PAUSE: Duration = Duration::from_secs(1);
 /// Well within the default grace, after which the files of a plan may be deleted.
 const LONGEST_QUERY: Duration = Duration::from_secs(5 * 60);
-const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+/// A whole account may poll 100 times a second.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const PAGE_ROWS: i32 = 1_000;
 /// Pages come one after another, so more than this would take minutes.
@@ -42,10 +45,10 @@ pub(super) struct Workgroup {
     turns: Arc<Turns>,
 }
 
-/// How a query ended.
+/// How a query ended, if not in a lasting failure.
 enum End {
     Succeeded { id: String },
-    Failed { error: Error, is_retryable: bool },
+    Retryable { cause: String },
 }
 
 impl Workgroup {
@@ -68,8 +71,8 @@ impl Workgroup {
             submissions += 1;
             match execution.await.map_err(failed)?? {
                 End::Succeeded { id } => return self.results(&id).await,
-                End::Failed { is_retryable: true, .. } if submissions < SUBMISSIONS => {}
-                End::Failed { error, .. } => return Err(error),
+                End::Retryable { .. } if submissions < SUBMISSIONS => sleep(RESUBMISSION_PAUSE * submissions).await,
+                End::Retryable { cause } => return Err(unavailable(cause)),
             }
         }
     }
@@ -83,7 +86,7 @@ impl Workgroup {
             START.call(self.name(), request.send()).await.map_err(unavailable)?.query_execution_id.unwrap_or_default();
 
         let error = match abandoned.run_until_cancelled(timeout(LONGEST_QUERY, self.wait(&id))).await {
-            Some(Ok(Ok(execution))) => return Ok(conclude(&tenant, id, &execution)),
+            Some(Ok(Ok(execution))) => return conclude(&tenant, id, &execution),
             Some(Ok(Err(error))) => error,
             Some(Err(_)) => failed(format!("query {id} took more than {} seconds", LONGEST_QUERY.as_secs())),
             None => failed("the caller has left"),
@@ -96,7 +99,7 @@ impl Workgroup {
         Err(error)
     }
 
-    /// Polls until the query has ended, and notices that at most a tenth late.
+    /// Polls until the query has ended, at pauses of about a tenth of its time so far.
     async fn wait(&self, id: &str) -> Result<QueryExecution> {
         let started = Instant::now();
         let has_ended = |execution: &QueryExecution| {
@@ -142,7 +145,7 @@ impl Workgroup {
 }
 
 /// Accounts for a query that has ended. Athena bills the scan of a cancelled one too.
-fn conclude(tenant: &TenantName, id: String, execution: &QueryExecution) -> End {
+fn conclude(tenant: &TenantName, id: String, execution: &QueryExecution) -> Result<End> {
     let (status, statistics) = (execution.status(), execution.statistics());
     let state = status.and_then(|status| status.state()).unwrap_or(&State::Failed);
     let scanned_bytes = statistics.and_then(|all| all.data_scanned_in_bytes()).unwrap_or_default() as u64;
@@ -152,18 +155,18 @@ fn conclude(tenant: &TenantName, id: String, execution: &QueryExecution) -> End 
     let reason = status.and_then(|status| status.state_change_reason());
     tracing::info!(%tenant, query = id, %state, scanned_bytes, duration_ms, reason, "athena query ended");
 
-    let reason = reason.unwrap_or("no reason given");
-    let error = match state {
-        State::Succeeded => return End::Succeeded { id },
-        State::Cancelled if reason.contains("scanned limit") => Error::TooLarge(
-            "the query scans more than the Athena workgroup allows: shorten the range or name a service".to_owned(),
-        ),
-        _ => failed(format!("query {id} ended as {state}: {reason}")),
-    };
+    let cause = format!("query {id} ended as {state}: {}", reason.unwrap_or("no reason given"));
     let is_retryable = status.and_then(|status| status.athena_error()).is_some_and(|error| error.retryable());
-    End::Failed { error, is_retryable }
+    match state {
+        State::Succeeded => Ok(End::Succeeded { id }),
+        State::Cancelled if cause.contains("scanned limit") => Err(Error::TooLarge(
+            "the query scans more than the Athena workgroup allows: shorten the range or name a service".to_owned(),
+        )),
+        _ if is_retryable => Ok(End::Retryable { cause }),
+        _ => Err(failed(cause)),
+    }
 }
 
-fn unavailable(failure: Failure) -> Error {
-    failure.unavailable("athena engine").into()
+fn unavailable(cause: impl ToString) -> Error {
+    spanlake_lake::Error::Unavailable { service: "athena engine", cause: cause.to_string() }.into()
 }
