@@ -69,7 +69,10 @@ def _s3_object(request: Request, resource: str, query: dict[str, str]) -> tuple[
     # S3 tells whether an ETag matches only to a caller that may read the object.
     writing = [write, read] if "if-match" in request.headers else [write]
     if source := request.headers.get("x-amz-copy-source"):
-        writing.append(Need("s3:GetObject", arn("s3", unquote(source).lstrip("/"))))
+        # As if the source had tags and annotations, which others may give it.
+        parts = ["Tagging"] + ["Annotation"] * (request.headers.get("x-amz-object-annotation-directive") != "EXCLUDE")
+        writing += [Need(f"s3:GetObject{part}", arn("s3", unquote(source).lstrip("/"))) for part in ["", *parts]]
+        writing += [Need(f"s3:PutObject{part}", resource) for part in parts]
     operations = {
         ("GET",): ("GetObject", [read]),
         ("HEAD",): ("HeadObject", [read]),

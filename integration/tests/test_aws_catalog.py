@@ -94,6 +94,7 @@ def test_the_doctor_passes_a_sound_deployment_and_leaves_nothing_in_it(empty_dep
     assert {
         "write",
         "conditional writes",
+        "copy",
         "compact queue",
         "rollup queue",
         "Glue tables",

@@ -1,4 +1,4 @@
-"""Replies of S3, or of an imitation, that look like successes and are not."""
+"""Replies of S3, or of an imitation, that moto never gives."""
 
 import threading
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ REFUSED_KEY = b"""<DeleteResult><Error>
 
 
 class FlawedStore(ThreadingHTTPServer):
-    """It ignores conditions, deletes nothing, and breaks off the first bodies of objects."""
+    """It ignores conditions, deletes nothing, ends lists with an empty token, and breaks off the first bodies."""
 
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
@@ -29,8 +29,10 @@ class Handler(BaseHTTPRequestHandler):
     server: FlawedStore
 
     def do_GET(self) -> None:
-        if "list-type" in self.path:
-            self.reply(200, b"<ListBucketResult/>")
+        if self.path.startswith("/elsewhere"):
+            self.reply(301, b"<Error><Code>PermanentRedirect</Code></Error>")
+        elif "list-type" in self.path:
+            self.reply(200, b"<ListBucketResult><NextContinuationToken></NextContinuationToken></ListBucketResult>")
         elif (content := self.server.objects.get(urlsplit(self.path).path)) is None:
             self.reply(404, b"<Error><Code>NoSuchKey</Code></Error>")
         else:
@@ -49,6 +51,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response_only(status)
         self.send_header("content-length", str(len(body)))
         self.send_header("etag", f'"{md5(body).hexdigest()}"')
+        self.send_header("x-amz-bucket-region", "eu-west-1")
         self.end_headers()
         self.wfile.write(body[:1] if breaks_off else body)
 
@@ -61,9 +64,25 @@ def flawed() -> Iterator[FlawedStore]:
         store.shutdown()
 
 
-def doctor(store: FlawedStore, role: str) -> str:
+def doctor(store: FlawedStore, role: str, bucket: str = "lake") -> str:
     env = credentials(f"http://127.0.0.1:{store.server_port}", OPERATOR)
-    return run("doctor", "--store", "s3://lake", "--roles", role, env=env, check=False).stdout
+    return run("doctor", "--store", f"s3://{bucket}", "--roles", role, env=env, check=False).stdout
+
+
+def test_an_empty_token_ends_a_list(flawed: FlawedStore) -> None:
+    assert "ok       list\n" in doctor(flawed, "gateway")
+
+
+def test_the_region_of_a_bucket_in_another_is_named(flawed: FlawedStore) -> None:
+    assert "the bucket is in eu-west-1: set AWS_REGION" in doctor(flawed, "gateway", "elsewhere")
+
+
+def test_an_endpoint_for_s3_alone_is_addressed_by_path_too(flawed: FlawedStore) -> None:
+    # The SDK addresses an IP address by path in any case, so this needs a host name.
+    env = credentials(f"http://localhost:{flawed.server_port}", OPERATOR)
+    env["AWS_ENDPOINT_URL_S3"] = env.pop("AWS_ENDPOINT_URL")
+    run("doctor", "--store", "s3://lake", "--roles", "ingest", env=env, check=False)
+    assert "/lake/journal/_doctor" in flawed.objects
 
 
 def test_ignored_conditions_are_found(flawed: FlawedStore) -> None:

@@ -75,6 +75,13 @@ def test_a_write_whose_reply_is_lost_counts_once(backend: LabBackend) -> None:
     assert [call.status for call in backend.deployment.calls("ingest")].count(500) == 3
 
 
+def test_one_write_that_hangs_is_sent_again_before_any_client_is_refused(backend: LabBackend) -> None:
+    with backend.deployment.fault(Fault("s3:PutObject", JOURNAL, delay=30, error=DISCONNECT, times=1)):
+        assert backend.writer.post_otlp(otlp.serialise([span()])).status_code == 200
+    backend.settle()
+    assert backend.reader.count(within=ITS_HOUR) == 1
+
+
 def test_a_query_is_told_to_retry(backend: LabBackend) -> None:
     backend.writer.send([span()])
     backend.settle()

@@ -42,7 +42,7 @@ impl Operation {
         let started = Instant::now();
         // The SDK's futures are many kilobytes large, and would be copied into every caller's.
         let outcome = Box::pin(request).await.map_err(|error| match (error.code(), error.raw_response()) {
-            (Some(code), _) => self.refusal(resource, code, error.message().unwrap_or_default()),
+            (Some(code), _) => self.refusal(resource, code, &message_of(&error)),
             (None, Some(reply)) if !reply.status().is_success() => {
                 self.refusal(resource, &reply.status().to_string(), "an HTTP status with no error code")
             }
@@ -75,6 +75,15 @@ impl Operation {
     pub(crate) fn breakdown(self, resource: impl Display, error: &(dyn Error + 'static)) -> Failure {
         let causes = std::iter::successors(Some(error), |error| (*error).source()).join(": ");
         Failure { code: String::new(), description: format!("{} on {resource} failed: {causes}", self.name) }
+    }
+}
+
+/// S3's own message for a bucket in another region names no region.
+fn message_of<E: ProvideErrorMetadata>(error: &SdkError<E>) -> String {
+    let redirect = error.raw_response().filter(|_| error.code() == Some("PermanentRedirect"));
+    match redirect.and_then(|reply| reply.headers().get("x-amz-bucket-region")) {
+        Some(region) => format!("the bucket is in {region}: set AWS_REGION to that"),
+        None => error.message().unwrap_or_default().to_owned(),
     }
 }
 

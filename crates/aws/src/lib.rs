@@ -4,6 +4,7 @@ mod athena;
 mod auto;
 mod call;
 mod glue;
+mod location;
 mod s3;
 mod sqs;
 
@@ -16,7 +17,8 @@ pub use self::athena::{Athena, AthenaOptions};
 pub use self::auto::AutoEngine;
 pub use self::call::Failure;
 pub use self::glue::CatalogError;
-pub use self::s3::{InvalidLocation, Location, S3Store};
+pub use self::location::{InvalidLocation, Location};
+pub use self::s3::S3Store;
 pub use self::sqs::SqsQueue;
 
 /// AWS answers in tens of milliseconds. An attempt that has taken this long is better started again.
@@ -38,7 +40,7 @@ impl Account {
     }
 }
 
-/// Left to itself, the SDK waits for ever for a reply.
+/// Left to itself, the SDK waits minutes for a reply, and for ever for one from S3.
 fn attempts_of(length: Duration) -> TimeoutConfig {
     TimeoutConfig::builder().operation_attempt_timeout(length).build()
 }

@@ -1,23 +1,22 @@
 //! The store on S3.
 
-use std::fmt;
 use std::ops::Range;
-use std::str::FromStr;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use aws_sdk_s3::config::interceptors::InterceptorContext;
 use aws_sdk_s3::config::retry::{ClassifyRetry, RetryAction};
 use aws_sdk_s3::config::{self, ResponseChecksumValidation};
-use aws_sdk_s3::types::{Delete, ObjectIdentifier};
+use aws_sdk_s3::types::{AnnotationDirective, Delete, ObjectIdentifier};
 use bytes::Bytes;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use spanlake_lake::store::{Condition, Listed, Object, Version};
 use spanlake_lake::{Error, Result, Store, concurrently};
 use spanlake_model::Nanos;
+use tokio::time::timeout;
 
 use crate::call::{Failure, Operation};
-use crate::{ATTEMPT, Account, attempts_of};
+use crate::{ATTEMPT, Account, Location, attempts_of};
 
 /// Without `s3:ListBucket`, S3 denies the read of a key that does not exist.
 const GET: Operation = Operation::new("s3:GetObject").needing("s3:GetObject (and s3:ListBucket on its bucket)");
@@ -28,57 +27,14 @@ const DELETE: Operation = Operation::new("s3:DeleteObjects").needing("s3:DeleteO
 
 const COPY_ATTEMPT: Duration = Duration::from_secs(60);
 const SLOWEST_UPLOAD_BYTES_PER_SECOND: u64 = 1 << 20;
+/// S3 is now and then very slow with one request, and advises sending it again. Every acknowledgement waits behind
+/// the journal's write, so a small one gets this long at first: the Collector gives up after 5 seconds.
+const STRAGGLER: Duration = Duration::from_secs(3);
+const SMALL_UPLOAD_BYTES: u64 = 8 << 20;
 /// The SDK retries a request, but not a body that breaks off.
 const DOWNLOAD_ATTEMPTS: u32 = 3;
 const KEYS_PER_DELETE: usize = 1_000;
 const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
-
-/// A bucket, or a folder in one: `s3://bucket/prefix`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Location {
-    bucket: String,
-    /// Empty, or ends in a slash.
-    prefix: String,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0:?} is not of the form s3://bucket or s3://bucket/prefix")]
-pub struct InvalidLocation(String);
-
-impl Location {
-    pub const SCHEME: &str = "s3://";
-
-    pub(crate) fn url(&self, key: &str) -> String {
-        format!("{self}{key}")
-    }
-
-    fn full_key(&self, key: &str) -> String {
-        format!("{}{key}", self.prefix)
-    }
-}
-
-impl FromStr for Location {
-    type Err = InvalidLocation;
-
-    fn from_str(text: &str) -> Result<Self, InvalidLocation> {
-        let parse = || {
-            let mut parts = text.strip_prefix(Self::SCHEME)?.split_terminator('/');
-            let is_bucket = |name: &&str| {
-                !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte))
-            };
-            let bucket = parts.next().filter(is_bucket)?.to_owned();
-            let folder = |name| (!matches!(name, "" | "." | "..")).then(|| format!("{name}/"));
-            Some(Self { bucket, prefix: parts.map(folder).collect::<Option<_>>()? })
-        };
-        parse().ok_or_else(|| InvalidLocation(text.to_owned()))
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}/{}", Self::SCHEME, self.bucket, self.prefix)
-    }
-}
 
 #[derive(Clone)]
 pub struct S3Store {
@@ -89,7 +45,7 @@ pub struct S3Store {
 impl S3Store {
     pub fn new(Account(account): &Account, location: Location) -> Self {
         let mut config = config::Builder::from(account).retry_classifier(Contended);
-        if account.endpoint_url().is_some() {
+        if account.endpoint_url().is_some() || std::env::var_os("AWS_ENDPOINT_URL_S3").is_some() {
             // Stores that imitate S3 have no host name per bucket, and may send a whole object's checksum with a range.
             config =
                 config.force_path_style(true).response_checksum_validation(ResponseChecksumValidation::WhenRequired);
@@ -148,17 +104,27 @@ impl Store for S3Store {
 
     async fn put(&self, key: &str, bytes: Bytes, condition: Condition) -> Result<Version> {
         let size = bytes.len() as u64;
-        let request = self.client.put_object().bucket(&self.location.bucket).key(self.location.full_key(key));
-        let request = match &condition {
-            Condition::Always => request,
-            Condition::Absent => request.if_none_match("*"),
-            Condition::Unchanged(version) => request.if_match(&**version),
-        };
         let attempt = ATTEMPT + Duration::from_secs(size / SLOWEST_UPLOAD_BYTES_PER_SECOND);
-        // The body has a CRC, so hashing it for the signature would only cost time.
-        let request =
-            request.body(bytes.into()).customize().disable_payload_signing().config_override(lasting(attempt));
-        match PUT.call(self.location.url(key), request.send()).await {
+        let send = || {
+            let request = self.client.put_object().bucket(&self.location.bucket).key(self.location.full_key(key));
+            let request = match &condition {
+                Condition::Always => request,
+                Condition::Absent => request.if_none_match("*"),
+                Condition::Unchanged(version) => request.if_match(&**version),
+            };
+            // The body has a CRC, so hashing it for the signature would only cost time.
+            let request = request.body(bytes.clone().into()).customize().disable_payload_signing();
+            request.config_override(lasting(attempt)).send()
+        };
+        let sent = async {
+            if size <= SMALL_UPLOAD_BYTES
+                && let Ok(outcome) = timeout(STRAGGLER, send()).await
+            {
+                return outcome;
+            }
+            send().await
+        };
+        match PUT.call(self.location.url(key), sent).await {
             Ok(reply) => {
                 metrics::counter!("spanlake_s3_bytes_total", "direction" => "written").increment(size);
                 version(key, reply.e_tag)
@@ -177,6 +143,8 @@ impl Store for S3Store {
         let Location { bucket, .. } = &self.location;
         let source = format!("{bucket}/{}", utf8_percent_encode(&self.location.full_key(from), ESCAPED_IN_PATHS));
         let request = self.client.copy_object().bucket(bucket).key(self.location.full_key(to)).copy_source(source);
+        // Copying annotations, which is the default, needs two more permissions.
+        let request = request.annotation_directive(AnnotationDirective::Exclude);
         let request = request.customize().config_override(lasting(COPY_ATTEMPT)).send();
         COPY.call(self.location.url(to), request).await.map(drop).map_err(|failure| failed_read(from, failure))
     }
@@ -195,7 +163,8 @@ impl Store for S3Store {
                     modified: object.last_modified().map_or(0, |modified| modified.as_nanos() as Nanos),
                 })
             }));
-            token = page.next_continuation_token;
+            // Some imitations end with an empty token, which would start the listing again.
+            token = page.next_continuation_token.filter(|token| !token.is_empty());
             if token.is_none() {
                 return Ok(listed);
             }

@@ -1,6 +1,7 @@
 //! Tries what each role asks of the store, on objects that spanlake and Athena both ignore.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 use anyhow::{Context, bail, ensure};
 use bytes::Bytes;
@@ -23,7 +24,7 @@ enum Action {
 fn folders(role: Role, action: Action) -> Vec<String> {
     use Area::*;
     let (areas, others): (&[Area], &[&str]) = match (role, action) {
-        (Role::Ingest, Action::Read) => (&[Lists], &["manifests"]),
+        (Role::Ingest, Action::Read) => (&[Lists], &["manifests", "journal"]),
         (Role::Ingest, Action::Write) => (&[Raw, Lists], &["manifests", "journal"]),
         (Role::Ingest, Action::Delete) => (&[], &["journal"]),
         (Role::Compact, Action::Read) => (Area::ALL, &["manifests", "journal"]),
@@ -39,11 +40,15 @@ fn folders(role: Role, action: Action) -> Vec<String> {
     areas.iter().map(Area::to_string).chain(others.iter().map(ToString::to_string)).collect()
 }
 
+fn probe_in(folder: impl Display) -> String {
+    format!("{folder}/{PROBE}")
+}
+
 pub(super) async fn check(lake: &Lake, roles: &[Role], report: &mut Report) {
     let store = &*lake.store;
     let probes = |action| {
         let folders: BTreeSet<_> = roles.iter().flat_map(|role| folders(*role, action)).collect();
-        folders.into_iter().map(|folder| format!("{folder}/{PROBE}")).collect::<Vec<_>>()
+        folders.into_iter().map(probe_in).collect::<Vec<_>>()
     };
     let [read, written, deleted] = [Action::Read, Action::Write, Action::Delete].map(probes);
     report.add("list", passed(lake.list_manifests(None).await));
@@ -52,7 +57,11 @@ pub(super) async fn check(lake: &Lake, roles: &[Role], report: &mut Report) {
     if !written.is_empty() {
         let write = async |key: &String| store.put(key, Bytes::new(), Condition::Always).await.map(drop);
         report.add("write", on_each(&written, write).await);
-        report.add("conditional writes", check_conditions(store, &format!("manifests/{PROBE}")).await);
+        report.add("conditional writes", check_conditions(store, &probe_in("manifests")).await);
+    }
+    if roles.contains(&Role::Compact) {
+        let [from, to] = [Area::Raw, Area::Compacted].map(probe_in);
+        report.add("copy", passed(store.copy(&from, &to).await));
     }
     if !deleted.is_empty() {
         report.add("delete", on_each(&deleted, async |key| store.delete(std::slice::from_ref(key)).await).await);
