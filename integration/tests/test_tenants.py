@@ -46,6 +46,23 @@ def test_the_first_tenant_closes_the_store_for_good(server: Server, store: Path)
     assert status(server.client) == status(red.reader(server)) == 401
 
 
+@pytest.mark.parametrize("settings", [[], ["spans-per-second=9"]])
+def test_the_keyless_tenant_gets_keys_later_and_loses_no_span_unasked(
+    server: Server, store: Path, settings: list[str]
+) -> None:
+    server.client.send([early := span()])
+    server.client.flush()
+    if settings:
+        tenant(store, "set", "default", *settings)
+    Tenant.add(store, "red")
+    declined = answering("n", store, "add", "default", "retention=1h")
+    assert (declined.returncode, "removes 1 span " in declined.stderr) == (1, True)
+
+    assert_same_spans(Tenant.add(store, "default").reader(server).trace(early.trace_id), [early])
+    assert tenant(store, "list", "--format", "json")[0]["spans_per_second"] == (9 if settings else None)
+    assert "exists already" in run("tenant", "add", "default", "--store", store, check=False).stderr
+
+
 def test_tenants_added_at_once_are_all_kept(store: Path) -> None:
     with ThreadPoolExecutor(8) as pool:
         added = list(pool.map(lambda number: Tenant.add(store, f"t{number}").name, range(8)))

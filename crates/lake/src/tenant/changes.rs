@@ -52,7 +52,7 @@ impl Lake {
                 None => TenantSettings::default(),
                 Some(known) if known.deleted && is_free_again => TenantSettings::default(),
                 Some(known) if known.deleted => return Err(Refused::StillDeleting(name.clone())),
-                Some(keyless) if !registry.needs_keys => TenantSettings::clone(keyless),
+                Some(keyless) if registry.awaits_keys(name) => TenantSettings::clone(keyless),
                 Some(_) => return Err(Refused::TenantExists(name.clone())),
             };
             configure(&mut settings);
@@ -78,6 +78,11 @@ impl Lake {
 }
 
 impl Registry {
+    /// Whether `name` is the tenant that was served without keys, and still has none. It may have spans and settings.
+    pub fn awaits_keys(&self, name: &TenantName) -> bool {
+        *name == TenantName::default() && !self.keys.values().any(|key| key.tenants.contains(name))
+    }
+
     pub fn configure(&mut self, name: &TenantName, change: impl Fn(&mut TenantSettings)) -> Result<(), Refused> {
         let mut settings = Arc::unwrap_or_clone(self.tenant(name)?.settings);
         change(&mut settings);
@@ -123,7 +128,7 @@ impl Registry {
         let current = self.keys.values().find(|key| key.name == name && key.expires_ns.is_none());
         let next = Key { created_ns: now, ..current.ok_or_else(|| Refused::UnknownKey(name.to_owned()))?.clone() };
         for old in self.keys.values_mut().filter(|key| key.name == name) {
-            old.expires_ns = old.expires_ns.into_iter().chain([old_until]).min();
+            old.expires_ns = Some(old.expires_ns.map_or(old_until, |expires| expires.min(old_until)));
         }
         self.keys.retain(|_, key| key.is_valid(now));
         Ok(self.issue(next))

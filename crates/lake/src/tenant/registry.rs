@@ -75,7 +75,7 @@ impl Registry {
     }
 
     /// Adds `key`, and returns its secret, which is not stored.
-    pub fn issue(&mut self, key: Key) -> String {
+    pub(super) fn issue(&mut self, key: Key) -> String {
         let secret = format!("slk_{}_{}", key.access, hex::encode(rand::random::<[u8; 24]>()));
         self.keys.insert(fingerprint(&secret), key);
         secret

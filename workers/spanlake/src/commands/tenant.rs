@@ -15,7 +15,7 @@ use spanlake_model::{Nanos, TimeRange};
 
 use self::settings::Setting;
 use crate::backend::{Purpose, StoreArgs};
-use crate::terminal::{Consent, ListFormat, print_list};
+use crate::terminal::{Consent, ListFormat, counted, print_list};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -81,7 +81,7 @@ pub(crate) async fn run(command: Command) -> anyhow::Result<()> {
 
 async fn add(lake: &Lake, name: &TenantName, settings: &[Setting], consent: Consent) -> anyhow::Result<()> {
     let registry = lake.registry().await?;
-    if !registry.needs_keys {
+    if registry.awaits_keys(name) {
         confirm_retention(lake, &registry.settings_of(name), settings, consent).await?;
     }
     let secrets = lake.add_tenant(name, |own| settings::apply(settings, own)).await?;
@@ -144,7 +144,7 @@ async fn what_goes(lake: &Lake, tenant: &TenantName, kept_from: Nanos) -> anyhow
     let Usage { spans, bytes } = Usage::of_files(files.clone().map(Arc::as_ref));
     Ok(match files.map(|file| file.hour.range()).reduce(TimeRange::hull) {
         Some(TimeRange { from, to }) => {
-            format!("{spans} spans ({}) from {} to {}", ByteSize(bytes), timestamp(from), timestamp(to))
+            format!("{} ({}) from {} to {}", counted(spans, "span"), ByteSize(bytes), timestamp(from), timestamp(to))
         }
         None => "no spans".to_owned(),
     })
