@@ -5,12 +5,14 @@ mod spans;
 
 use std::collections::BTreeSet;
 
+use indexmap::IndexMap;
+
 use crate::manifest::Manifest;
 use crate::{Area, Error, Lake, Partition, Place, Result, Tenant, journal};
 
 /// The objects that are missing, damaged or too new. Each is named once, by the first thing found wrong with it.
 #[derive(Clone, Debug, Default)]
-pub struct Faults(Vec<Error>);
+pub struct Faults(IndexMap<String, Error>);
 
 impl Faults {
     /// Notes a fault, and passes on only an error that says nothing about the data.
@@ -24,17 +26,17 @@ impl Faults {
 
     /// Returns whether its object was not named yet.
     pub fn insert(&mut self, fault: Error) -> bool {
-        let is_new = fault.faulty_object().is_some_and(|key| !self.names(key));
-        self.0.extend(is_new.then_some(fault));
-        is_new
+        let Some(key) = fault.faulty_object().filter(|key| !self.names(key)) else { return false };
+        self.0.insert(key.to_owned(), fault);
+        true
     }
 
     pub fn names(&self, key: &str) -> bool {
-        self.iter().any(|fault| fault.faulty_object() == Some(key))
+        self.0.contains_key(key)
     }
 
-    pub fn iter(&self) -> std::slice::Iter<'_, Error> {
-        self.0.iter()
+    pub fn iter(&self) -> indexmap::map::Values<'_, String, Error> {
+        self.0.values()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -91,10 +93,7 @@ pub async fn check_day(lake: &Lake, partition: &Partition) -> Result<Checked> {
         return Ok(first);
     }
     let mut second = check_once(lake, partition).await?;
-    second
-        .faults
-        .0
-        .retain(|fault| !is_missing(fault) || fault.faulty_object().is_some_and(|key| first.faults.names(key)));
+    second.faults.0.retain(|key, fault| !is_missing(fault) || first.faults.names(key));
     Ok(second)
 }
 
@@ -114,7 +113,7 @@ async fn check_once(lake: &Lake, partition: &Partition) -> Result<Checked> {
         spans::check(lake, &manifest, &mut faults).await?;
         derived::check(lake, &tenant, &manifest, &mut faults).await?;
     } else if had_objects {
-        faults.0.push(Error::Missing { key: partition.manifest_key() });
+        faults.insert(Error::Missing { key: partition.manifest_key() });
     }
     Ok(Checked {
         files: manifest.files.len(),
