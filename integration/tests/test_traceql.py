@@ -132,3 +132,17 @@ def test_a_search_that_reads_too_many_traces_says_so_and_can_go_on(server: Serve
     assert (first["traces"], "stopped after 100000 traces" in first["warnings"][0]) == ([], True)
     rest = server.client.get("/api/v1/search", cursor=first["next_cursor"], **asked)
     assert ([row["trace_id"] for row in rest["traces"]], rest["next_cursor"]) == ([slow.trace_id], None)
+
+
+def test_a_group_for_each_span_takes_bounded_time_and_memory(server: Server) -> None:
+    root = span(start=WITHIN.start)
+    request, (trace_id, parent) = otlp.to_request([root]), (root.proto.trace_id, root.proto.span_id)
+    many = request.resource_spans[0].scope_spans[0].spans
+    for number in range(1, 200_001):
+        many.add(trace_id=trace_id, span_id=number.to_bytes(8), parent_span_id=parent, start_time_unix_nano=root.start)
+    assert server.client.post_otlp(request.SerializeToString()).ok
+
+    # A walk of the whole trace for each group would outlast the client's timeout.
+    assert server.client.search(q="{} | by(span:id) | {} >> {}", within=WITHIN) == []
+    reply = server.client.ask("/tempo/api/metrics/query", q="{} | rate() by (span:id)", **SECONDS)
+    assert (reply.status_code, "more than 200000 groups" in reply.text) == (400, True)

@@ -10,31 +10,31 @@ mod condition;
 mod evaluate;
 mod lexer;
 mod metrics;
+mod operation;
 mod parser;
 mod search;
-mod spans;
 mod suggest;
 mod trace;
 mod tree;
 
 use std::str::FromStr;
 
-pub use self::attribute::{Attribute, Source};
-pub use self::candidates::MAX_CANDIDATES;
+use self::attribute::Source;
+pub use self::attribute::{Attribute, SCOPES};
 pub use self::condition::{Comparison, Sign};
 use self::condition::{Condition, all};
 use self::metrics::Metric;
 pub use self::metrics::{Measurements, Series, Steps};
+use self::operation::Operation;
 pub use self::parser::{MAX_BYTES, MAX_DEPTH, MAX_TERMS};
 pub use self::search::{FoundSpan, FoundTrace, Matches, Spanset};
-use self::spans::Spans;
 use crate::Predicate;
 
 /// A parsed query.
 #[derive(Clone, Debug)]
 pub struct TraceQl {
-    spans: Spans,
-    /// What stands between braces. `spans` refers to these by number.
+    operation: Operation,
+    /// What stands between braces. `operation` refers to these by number.
     filters: Vec<Condition>,
     /// Every attribute that the query names. Results show these and no others.
     named: Vec<Attribute>,
@@ -56,17 +56,17 @@ impl TraceQl {
     /// The spans that meet `filter`, shown with the attributes `named`.
     pub fn of(filter: Predicate, named: Vec<Attribute>) -> Self {
         let filters = vec![Condition::Stored(filter)];
-        Self { spans: Spans::Filter(0), filters, named, metric: None, allows_approximation: false }
+        Self { operation: Operation::Filter(0), filters, named, metric: None, allows_approximation: false }
     }
 
     /// The predicate that the whole query amounts to, if it asks about one span at a time and computes nothing.
     pub fn as_filter(&self) -> Option<Predicate> {
-        (self.metric.is_none() && self.spans.is_plain(&self.filters)).then(|| self.bound())
+        (self.metric.is_none() && self.operation.is_plain(&self.filters)).then(|| self.bound())
     }
 
     /// A predicate that every span of the result meets.
     pub fn bound(&self) -> Predicate {
-        self.spans.bound(&self.filters)
+        self.operation.bound(&self.filters)
     }
 
     /// The columns that evaluating it reads.
@@ -78,7 +78,7 @@ impl TraceQl {
     /// Keeps only those spans of the result that meet `filter`.
     fn and(&self, filter: &Predicate) -> Self {
         let mut query = self.clone();
-        query.spans = Spans::Pipeline(vec![query.spans, Spans::Filter(query.filters.len())]);
+        query.operation = Operation::Pipeline(vec![query.operation, Operation::Filter(query.filters.len())]);
         query.filters.push(Condition::Stored(all([filter.clone()])));
         query
     }

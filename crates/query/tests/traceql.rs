@@ -124,6 +124,8 @@ fn depth_and_length_are_limited() {
         assert!(refusal(&format!("{{{}}}", nested("! ", "true", "", depth))).ends_with(&too_deep));
     }
     assert!(refusal(&format!("{{ .a{} }}", " && .b || .c".repeat(MAX_DEPTH))).ends_with(&too_deep));
+    let of_roots = " && rootName = `b` || rootName = `c`".repeat(MAX_DEPTH);
+    assert!(refusal(&format!("{{ rootName = `a`{of_roots} }}")).ends_with(&too_deep));
     for term in [" || .a", " } > { .a", " } | { .a"] {
         assert!(refusal(&format!("{{ .a{} }}", term.repeat(MAX_TERMS))).ends_with(&format!("{MAX_TERMS} terms")));
     }

@@ -1,15 +1,16 @@
 //! spanlake's own JSON API, and the OpenAPI file that is generated from it.
 
+mod documented;
 mod errors;
-pub(crate) mod figures;
-pub(crate) mod filters;
+mod filters;
 mod insights;
 pub(crate) mod overview;
+mod prometheus;
 mod search;
 mod service_map;
 mod stats;
 mod suggestions;
-pub(crate) mod trace;
+mod trace;
 
 use axum::routing::get;
 use axum::{Json, Router};
@@ -43,7 +44,7 @@ fn routes() -> OpenApiRouter<Gateway> {
         .routes(routes!(insights::differences))
         .routes(routes!(insights::neighbours))
         .routes(routes!(insights::waterfall))
-        .routes(routes!(crate::prometheus::prometheus))
+        .routes(routes!(prometheus::prometheus))
 }
 
 pub fn openapi() -> OpenApi {

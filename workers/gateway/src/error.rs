@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::{HeaderValue, Method, StatusCode};
 use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
@@ -40,12 +40,16 @@ impl ApiError {
     }
 }
 
+pub(crate) async fn wrong_method(method: Method) -> ApiError {
+    ApiError::new(StatusCode::METHOD_NOT_ALLOWED, format!("this path does not take {method}"))
+}
+
 /// Has `routes` write their errors in the shape that some API's clients expect.
 pub(crate) fn with_error_body<B: IntoResponse + 'static>(
     routes: Router<Gateway>,
     body: fn(&ApiError) -> B,
 ) -> Router<Gateway> {
-    routes.layer(map_response(move |mut response: Response| async move {
+    routes.method_not_allowed_fallback(wrong_method).layer(map_response(move |mut response: Response| async move {
         let Some(error) = response.extensions_mut().remove::<ApiError>() else { return response };
         let (mut head, _) = response.into_parts();
         head.headers.remove(CONTENT_TYPE);
@@ -57,15 +61,12 @@ pub(crate) fn with_error_body<B: IntoResponse + 'static>(
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(&self)).into_response();
-        match self.status {
-            StatusCode::UNAUTHORIZED => {
-                _ = response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
-            }
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
-                _ = response.headers_mut().insert(RETRY_AFTER, 1.into())
-            }
-            _ => {}
-        }
+        let advice = match self.status {
+            StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => Some((RETRY_AFTER, 1.into())),
+            _ => None,
+        };
+        response.headers_mut().extend(advice);
         if self.status.is_server_error() {
             metrics::counter!("spanlake_failed_queries_total", "status" => self.status.as_str().to_owned())
                 .increment(1);

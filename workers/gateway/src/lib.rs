@@ -1,14 +1,18 @@
 //! The read APIs and pages of spanlake. Each handler translates a request to a typed query, and its answer back.
+//!
+//! `api`, `jaeger`, `mackerel` and `tempo` are one API each, and none uses another. The rest is what they share.
 
 mod api;
+mod conditions;
 mod error;
+mod figures;
 mod jaeger;
 mod mackerel;
 mod pages;
 mod params;
-mod prometheus;
 mod reader;
 mod tempo;
+mod trace;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,7 +31,7 @@ use tower_http::set_header::SetResponseHeaderLayer;
 
 pub use self::api::openapi;
 pub use self::api::overview::SpanLink;
-use self::error::ApiError;
+use self::error::{ApiError, wrong_method};
 
 /// Shorter than the default grace, so that no file is deleted under a query.
 const LONGEST_QUERY: Duration = Duration::from_secs(5 * 60);
@@ -48,6 +52,7 @@ pub fn router(gateway: Gateway) -> Router {
         .nest("/tempo", tempo::router())
         .nest("/api/v0", mackerel::router())
         .fallback(async || ApiError::new(StatusCode::NOT_FOUND, "there is nothing at this path"))
+        .method_not_allowed_fallback(wrong_method)
         .layer(middleware::from_fn(read_body_first))
         .layer(middleware::from_fn(limit_time))
         .layer(CompressionLayer::new().quality(CompressionLevel::Precise(2)))

@@ -65,14 +65,16 @@ impl Listing {
             return Err(ApiError::parameter("from", "is later than `to`"));
         }
         let [from, to] = [self.from, self.to].map(|seconds| seconds.max(0).saturating_mul(SECOND));
-        let filters = [
+        let mut filters = vec![Predicate::equals(Dimension::Service, &self.service_name)];
+        for (dimension, text) in [
             (Dimension::Namespace, &self.service_namespace),
             (Dimension::Environment, &self.environment),
             (Dimension::Version, &self.version),
-        ];
-        let given = filters.into_iter().filter_map(|(dimension, text)| Some((dimension, text.as_ref()?)));
-        let given = given.filter(|(_, text)| !text.is_empty()).chain([(Dimension::Service, &self.service_name)]);
-        Ok((TimeRange::new(from, to), given.map(|(dimension, text)| Predicate::equals(dimension, text)).collect()))
+        ] {
+            let given = text.as_ref().filter(|text| !text.is_empty());
+            filters.extend(given.map(|text| Predicate::equals(dimension, text)));
+        }
+        Ok((TimeRange::new(from, to), filters))
     }
 
     /// How many results come before the page, and how many it holds.

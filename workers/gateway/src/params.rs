@@ -4,13 +4,28 @@ use std::convert::Infallible;
 use std::fmt::Display;
 use std::str::FromStr;
 
-use axum::extract::FromRequestParts;
+use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 use spanlake_model::Nanos;
 use spanlake_model::time::nanos;
+use spanlake_query::TraceQl;
 use strum::VariantNames;
 
 use crate::error::{ApiError, Result};
+
+/// The one variable part of a route. Unlike [`Path`], it is refused in the shape of its API's other errors.
+pub(crate) struct InPath(pub(crate) String);
+
+impl<S: Send + Sync> FromRequestParts<S> for InPath {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        match Path::from_request_parts(parts, state).await {
+            Ok(Path(text)) => Ok(Self(text)),
+            Err(rejection) => Err(ApiError::new(rejection.status(), rejection.body_text())),
+        }
+    }
+}
 
 pub(crate) struct Params(Vec<(String, String)>);
 
@@ -58,6 +73,16 @@ impl Params {
 
     pub(crate) fn duration(&mut self, name: &str) -> Result<Option<Nanos>> {
         self.with(name, duration)
+    }
+
+    pub(crate) fn instant(&mut self, name: &str, now: Nanos) -> Result<Option<Nanos>> {
+        self.with(name, |text| instant(text, now))
+    }
+
+    /// `q`, unless it is blank.
+    pub(crate) fn traceql(&mut self) -> Result<Option<TraceQl>> {
+        let text = self.text("q")?.filter(|text| !text.trim().is_empty());
+        text.map(|text| text.parse().map_err(|problem| ApiError::parameter("q", problem))).transpose()
     }
 
     /// A count from 1 to `max`.
@@ -115,39 +140,19 @@ pub(crate) fn duration(text: &str) -> Result<Nanos, String> {
 pub(crate) fn instant(text: &str, now: Nanos) -> Result<Nanos, String> {
     // An unescaped plus sign arrives as a space.
     let signed = text.replace(' ', "+");
-    let parsed = match signed.strip_prefix("now").map(|offset| offset.split_at_checked(1)) {
-        Some(None) if signed == "now" => Some(now),
-        Some(Some(("-", offset))) => duration(offset).ok().map(|offset| now - offset),
-        Some(Some(("+", offset))) => duration(offset).ok().map(|offset| now.saturating_add(offset)),
-        _ if text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') => duration(&format!("{text}s")).ok(),
-        _ => {
-            signed.parse::<jiff::Timestamp>().ok().map(|time| time.as_nanosecond().clamp(0, Nanos::MAX.into()) as Nanos)
-        }
+    let parsed = if signed == "now" {
+        Some(now)
+    } else if let Some(offset) = signed.strip_prefix("now-") {
+        duration(offset).ok().map(|offset| now - offset)
+    } else if let Some(offset) = signed.strip_prefix("now+") {
+        duration(offset).ok().map(|offset| now.saturating_add(offset))
+    } else if text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') {
+        // More digits are milliseconds or finer, which would pass for a time centuries ahead.
+        let digits = text.find('.').unwrap_or(text.len());
+        duration(&format!("{text}s")).ok().filter(|_| digits <= 10)
+    } else {
+        signed.parse::<jiff::Timestamp>().ok().map(|time| time.as_nanosecond().clamp(0, Nanos::MAX.into()) as Nanos)
     };
-    parsed
-        .map(|instant| instant.max(0))
-        .ok_or_else(|| format!("{text:?} is not RFC 3339, Unix seconds or a time such as now-15m"))
-}
-
-/// Declares a group of query parameters for the OpenAPI file.
-macro_rules! documented {
-    ($group:ident { $($name:ident: $description:literal),* $(,)? }) => {
-        pub(crate) struct $group;
-
-        impl utoipa::IntoParams for $group {
-            fn into_params(_: impl Fn() -> Option<utoipa::openapi::path::ParameterIn>) -> Vec<utoipa::openapi::path::Parameter> {
-                vec![$($crate::params::query_parameter(stringify!($name), $description)),*]
-            }
-        }
-    };
-}
-pub(crate) use documented;
-
-pub(crate) fn query_parameter(name: &str, description: &str) -> utoipa::openapi::path::Parameter {
-    utoipa::openapi::path::ParameterBuilder::new()
-        .name(name)
-        .parameter_in(utoipa::openapi::path::ParameterIn::Query)
-        .description(Some(description))
-        .schema(Some(<String as utoipa::PartialSchema>::schema()))
-        .build()
+    let instant = parsed.ok_or_else(|| format!("{text:?} is not RFC 3339, Unix seconds or a time such as now-15m"))?;
+    Ok(instant.max(0))
 }

@@ -45,11 +45,15 @@ pub(crate) fn router() -> Router<Gateway> {
 
 /// The range that `start`, `end` and `since` give, if any of them is there.
 fn requested_range(params: &mut Params, now: Nanos) -> Result<Option<TimeRange>> {
-    // A number of more than ten digits counts nanoseconds, and zero stands for no bound.
-    let parse =
-        |text: &str| text.parse().ok().filter(|nanos| *nanos >= 10_000_000_000).map_or_else(|| instant(text, now), Ok);
-    let [start, end] = ["start", "end"].map(|name| params.with(name, parse).map(|time| time.filter(|time| *time > 0)));
-    let (start, end, since) = (start?, end?, params.duration("since")?);
+    // A number of more than ten digits counts nanoseconds.
+    let parse = |text: &str| match text.parse() {
+        Ok(nanos @ 10_000_000_000..) => Ok(nanos),
+        _ => instant(text, now),
+    };
+    // Zero stands for no bound.
+    let mut bound = |name| params.with(name, parse).map(|time| time.filter(|time| *time > 0));
+    let (start, end) = (bound("start")?, bound("end")?);
+    let since = params.duration("since")?;
     let to = end.unwrap_or(now);
     let from = start.unwrap_or((to - since.unwrap_or(HOUR)).max(0));
     if from > to {

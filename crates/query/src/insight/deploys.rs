@@ -108,9 +108,12 @@ fn changes(versions: &[Group]) -> Vec<(Nanos, &Group, &Group)> {
     changes
 }
 
+/// `operations` are in order of their keys, which begin with the service and the version.
 fn regressions(operations: &[Group], previous: &Group, next: &Group) -> Vec<Regression> {
     let of = |version: &Group| -> BTreeMap<_, _> {
-        operations.iter().filter(|group| group.key[..2] == version.key).map(|group| (&group.key[2..], group)).collect()
+        let first = operations.partition_point(|group| group.key[..2] < version.key[..]);
+        let own = operations[first..].iter().take_while(|group| group.key[..2] == version.key);
+        own.map(|group| (&group.key[2..], group)).collect()
     };
     let earlier = of(previous);
     let compared = of(next).into_iter().filter_map(|(key, after)| Regression::between(earlier.get(key)?, after));
@@ -129,8 +132,8 @@ impl Regression {
             grew(before.p95_ms, after.p95_ms, 1.5) && after.p95_ms.0 - before.p95_ms.0 >= MILLISECOND && is_borne_out;
         let chance = 3.0 * ((before.error_rate + after.error_rate) / requests as f64).sqrt();
         let failing = after.error_rate - before.error_rate >= chance.max(before.error_rate).max(0.01);
-        let route = later.key[3].as_ref().and(later.key[4].as_deref()).map(str::to_owned);
-        let method = route.as_ref().map(|_| later.text(3).to_owned());
+        let owned = |at: usize| later.key[at].as_deref().map(str::to_owned);
+        let (method, route) = owned(3).zip(owned(4)).unzip();
         let regression = Self { name: later.text(2).to_owned(), method, route, slower, failing, before, after };
         (requests >= LEAST_REQUESTS && (slower || failing)).then_some(regression)
     }

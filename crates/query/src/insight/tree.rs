@@ -96,7 +96,7 @@ impl<'a> Tree<'a> {
             own += (child.start.min(span.end) - reached).max(0);
             reached = reached.max(child.end.min(span.end));
         }
-        own + span.end - reached
+        own + (span.end - reached)
     }
 
     /// Each set of nodes with which one request runs one statement many times.

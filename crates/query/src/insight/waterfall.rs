@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use spanlake_model::{Nanos, SpanId};
+use spanlake_model::{Nanos, SpanId, TimeRange};
 use utoipa::ToSchema;
 
 use super::critical_path::critical_path;
 use super::outline::Outline;
-use super::tree::Tree;
+use super::tree::{Node, Tree};
 use super::{Instant, Millis};
 use crate::lineage::Flaw;
 
@@ -77,37 +77,37 @@ impl Waterfall {
     pub(super) fn of(spans: &[Outline], warnings: Vec<String>) -> Option<Self> {
         let (start, end) = (spans.first()?.start, spans.iter().map(|span| span.end).max()?);
         let tree = Tree::new(spans);
-        let offset = |time: Nanos| Millis(time.saturating_sub(start));
-        let rows =
-            tree.nodes.iter().zip(critical_path(&tree)).enumerate().map(|(at, (node, critical))| WaterfallSpan {
-                span_id: node.span.id,
-                depth: node.depth,
-                service: node.span.service.to_owned(),
-                name: node.span.name.to_owned(),
-                kind: node.span.kind.to_owned(),
-                start_ms: offset(node.span.start),
-                duration_ms: Millis(node.span.duration()),
-                self_ms: Millis(tree.own_time(at)),
-                error: node.span.error.is_some(),
-                critical: critical
-                    .map(|parts| parts.iter().rev().map(|part| [part.from, part.to].map(offset)).collect()),
-                events_ms: node
-                    .span
-                    .events
-                    .iter()
-                    .map(|after| offset(node.span.start.saturating_add(*after)))
-                    .collect(),
-                repeat: None,
-                flaw: node.flaw,
-            });
-        let mut spans: Vec<_> = rows.collect();
-        let repeats = tree.repeats().into_iter().enumerate().map(|(number, run)| {
-            run.iter().for_each(|at| spans[*at].repeat = Some(number));
-            Repeat::of(&tree, &run)
-        });
-        let repeats = repeats.collect();
+        let paths = critical_path(&tree).into_iter().enumerate();
+        let mut spans: Vec<_> = paths.map(|(at, critical)| WaterfallSpan::of(&tree, at, critical, start)).collect();
+        let mut repeats = Vec::new();
+        for run in tree.repeats() {
+            run.iter().for_each(|at| spans[*at].repeat = Some(repeats.len()));
+            repeats.push(Repeat::of(&tree, &run));
+        }
         let services = service_shares(&spans);
-        Some(Self { start: Instant(start), duration_ms: offset(end), warnings, services, repeats, spans })
+        Some(Self { start: Instant(start), duration_ms: Millis(end - start), warnings, services, repeats, spans })
+    }
+}
+
+impl WaterfallSpan {
+    fn of(tree: &Tree, at: usize, critical: Option<Vec<TimeRange>>, trace_start: Nanos) -> Self {
+        let Node { span, depth, flaw, .. } = tree.nodes[at];
+        let offset = |time: Nanos| Millis(time.saturating_sub(trace_start));
+        Self {
+            span_id: span.id,
+            depth,
+            service: span.service.to_owned(),
+            name: span.name.to_owned(),
+            kind: span.kind.to_owned(),
+            start_ms: offset(span.start),
+            duration_ms: Millis(span.duration()),
+            self_ms: Millis(tree.own_time(at)),
+            error: span.error.is_some(),
+            critical: critical.map(|parts| parts.iter().rev().map(|part| [part.from, part.to].map(offset)).collect()),
+            events_ms: span.events.iter().map(|after| offset(span.start.saturating_add(*after))).collect(),
+            repeat: None,
+            flaw,
+        }
     }
 }
 

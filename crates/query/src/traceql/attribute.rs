@@ -5,14 +5,22 @@ use std::str::FromStr;
 use spanlake_model::Dimension;
 use spanlake_model::otlp::{KINDS, STATUSES};
 
-use super::lexer::SCOPES;
 use super::{SyntaxError, parser};
 use crate::predicate::ValueType;
 use crate::{Field, Scope};
 
+/// The scopes, with the names that queries give them.
+pub const SCOPES: [(&str, Scope); 5] = [
+    ("span", Scope::Span),
+    ("resource", Scope::Resource),
+    ("instrumentation", Scope::Instrumentation),
+    ("event", Scope::Event),
+    ("link", Scope::Link),
+];
+
 /// Where a span's value comes from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Source {
+pub(super) enum Source {
     Stored(Field),
     /// The span's attribute or, where it has none, its resource's.
     Unscoped(String),
@@ -28,11 +36,11 @@ pub enum Source {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Attribute {
-    pub source: Source,
+    pub(super) source: Source,
     /// With its scope, as a series is labelled.
-    pub name: String,
+    pub(super) name: String,
     /// Without its scope, as a search result shows it.
-    pub key: String,
+    pub(super) key: String,
 }
 
 const fn dimension(dimension: Dimension) -> Source {
@@ -77,11 +85,6 @@ impl Attribute {
         INTRINSICS.iter().flat_map(|(_, spellings)| spellings.iter().copied())
     }
 
-    /// The scopes, with the names that queries give them.
-    pub fn scopes() -> [(&'static str, Scope); 5] {
-        SCOPES
-    }
-
     /// A dimension, under the name of its column.
     pub fn of_dimension(own: Dimension) -> Self {
         Self { source: dimension(own), name: own.column().to_owned(), key: own.column().to_owned() }
@@ -90,6 +93,15 @@ impl Attribute {
     pub fn intrinsic(word: &str) -> Option<Self> {
         let (source, spellings) = INTRINSICS.iter().find(|(_, spellings)| spellings.contains(&word))?;
         Some(Self { source: source.clone(), name: spellings[0].to_owned(), key: spellings[0].to_owned() })
+    }
+
+    /// The bare words that are its values, for `kind` and `status`.
+    pub fn keywords(&self) -> Option<&'static [&'static str]> {
+        match self.source {
+            Source::Stored(Field::Dimension(Dimension::Kind)) => Some(KINDS.0),
+            Source::Stored(Field::Dimension(Dimension::Status)) => Some(STATUSES.0),
+            _ => None,
+        }
     }
 
     pub fn keyed(scope: Option<Scope>, key: String) -> Self {
@@ -116,7 +128,7 @@ fn field(scope: Scope, key: &str) -> Field {
 
 impl Source {
     /// The stored fields that hold it. The first that a span has gives its value.
-    pub fn fields(&self) -> Vec<Field> {
+    pub(super) fn fields(&self) -> Vec<Field> {
         match self {
             Self::Stored(field) => vec![field.clone()],
             Self::Unscoped(key) => vec![field(Scope::Span, key), field(Scope::Resource, key)],
@@ -124,17 +136,8 @@ impl Source {
         }
     }
 
-    /// The bare words that are its values, for `kind` and `status`.
-    pub fn keywords(&self) -> Option<&'static [&'static str]> {
-        match self {
-            Self::Stored(Field::Dimension(Dimension::Kind)) => Some(KINDS.0),
-            Self::Stored(Field::Dimension(Dimension::Status)) => Some(STATUSES.0),
-            _ => None,
-        }
-    }
-
     /// The type of an intrinsic. An attribute can have any.
-    pub fn value_type(&self) -> Option<ValueType> {
+    pub(super) fn value_type(&self) -> Option<ValueType> {
         match self {
             Self::Unscoped(_) | Self::Stored(Field::Attribute(..)) => None,
             Self::Stored(Field::Dimension(Dimension::Service | Dimension::Namespace | Dimension::Version)) => None,

@@ -10,10 +10,10 @@ use spanlake_model::{TimeRange, TraceId};
 use super::TraceQl;
 use super::condition::{is_always, required_text};
 use crate::search::Places;
-use crate::{Cursor, Field, Predicate, Querier, Result, Search};
+use crate::{Cursor, Field, Querier, Result, Search};
 
 /// One request runs a query that needs whole traces on no more than about this many.
-pub const MAX_CANDIDATES: usize = 100_000;
+pub(super) const MAX_CANDIDATES: usize = 100_000;
 const LARGEST_ROUND: usize = 16_000;
 const NARROW_AFTER: usize = 200;
 /// A filter that matches at most this many traces is worth starting from.
@@ -34,9 +34,16 @@ pub(super) struct Candidates<'a> {
 impl<'a> Candidates<'a> {
     /// The filter of `search` is the query's bound, and its limit the size of the first round.
     pub(super) async fn new(querier: &'a Querier, query: &'a TraceQl, search: &'a Search) -> Result<Self> {
-        let (places, may_narrow) = (Places::new(querier, search).await?, !query.spans.is_plain(&query.filters));
-        let (given, round) = (HashSet::default(), search.limit);
-        Ok(Self { querier, query, search, places, given, round, may_narrow, horizon: None })
+        Ok(Self {
+            querier,
+            query,
+            search,
+            places: Places::new(querier, search).await?,
+            given: HashSet::default(),
+            round: search.limit,
+            may_narrow: !query.operation.is_plain(&query.filters),
+            horizon: None,
+        })
     }
 
     /// There is another round as long as there is a horizon.
@@ -58,11 +65,12 @@ impl<'a> Candidates<'a> {
 
     /// A short list that holds every trace that can match, if one can be had.
     async fn all_the_rest(&mut self) -> Result<Option<Vec<TraceId>>> {
-        let required: Vec<_> = self.query.spans.required().into_iter().map(|at| &self.query.filters[at]).collect();
-        let named_trace =
-            |filter: Predicate| Some(required_text(&filter, &Field::TraceId)?.parse().into_iter().collect());
-        if let Some(named) = required.iter().find_map(|filter| named_trace(filter.bound())) {
-            return Ok(Some(named));
+        let required: Vec<_> = self.query.operation.required().into_iter().map(|at| &self.query.filters[at]).collect();
+        for filter in &required {
+            if let Some(id) = required_text(&filter.bound(), &Field::TraceId) {
+                // A text that is no id names no trace.
+                return Ok(Some(id.parse().into_iter().collect()));
+            }
         }
         if self.given.len() < NARROW_AFTER || !std::mem::take(&mut self.may_narrow) {
             return Ok(None);

@@ -8,7 +8,7 @@ use spanlake_model::otlp::{KeyValue, Value, key_value, plain_json};
 use spanlake_model::{Scalar, TimeRange};
 
 use super::condition::Condition;
-use super::spans::{Figure, Join, Spans};
+use super::operation::{Figure, Join, Operation};
 use super::trace::{Trace, text};
 use super::{Attribute, TraceQl};
 
@@ -24,7 +24,7 @@ type Filter<'a> = Box<dyn Fn(&Trace, usize) -> bool + 'a>;
 
 /// A query, ready for the traces in some batches.
 pub(super) struct Evaluator<'a> {
-    spans: &'a Spans,
+    operation: &'a Operation,
     filters: Vec<Filter<'a>>,
     range: TimeRange,
 }
@@ -32,7 +32,7 @@ pub(super) struct Evaluator<'a> {
 impl<'a> Evaluator<'a> {
     pub(super) fn new(query: &'a TraceQl, range: TimeRange, batches: &[RecordBatch]) -> Self {
         Self {
-            spans: &query.spans,
+            operation: &query.operation,
             filters: query.filters.iter().map(|filter| compile(filter, batches)).collect(),
             range,
         }
@@ -41,37 +41,37 @@ impl<'a> Evaluator<'a> {
     /// The query sees the spans that start in the range. The others still connect those, and count for the trace.
     pub(super) fn run(&self, trace: &Trace) -> Vec<Selection> {
         let spans = trace.spans.iter().positions(|span| self.range.contains(span.start)).collect_vec();
-        self.apply(self.spans, trace, &Selection { spans, attributes: Vec::new() })
+        self.apply(self.operation, trace, &Selection { spans, attributes: Vec::new() })
     }
 
-    fn apply(&self, operation: &Spans, trace: &Trace, input: &Selection) -> Vec<Selection> {
+    fn apply(&self, operation: &Operation, trace: &Trace, input: &Selection) -> Vec<Selection> {
         let select = |spans: Vec<usize>, attribute: Option<KeyValue>| {
             let attributes = input.attributes.iter().cloned().chain(attribute).collect();
             (!spans.is_empty()).then_some(Selection { spans, attributes })
         };
         let selected = match operation {
-            Spans::Pipeline(stages) => {
+            Operation::Pipeline(stages) => {
                 let stage =
                     |sets: Vec<Selection>, stage| sets.iter().flat_map(|set| self.apply(stage, trace, set)).collect();
                 return stages.iter().fold(select(input.spans.clone(), None).into_iter().collect(), stage);
             }
-            Spans::By(attribute) => {
+            Operation::By(attribute) => {
                 let groups = groups(attribute, trace, &input.spans);
                 return groups.into_iter().filter_map(|(label, spans)| select(spans, Some(label))).collect();
             }
-            Spans::Filter(number) => {
+            Operation::Filter(number) => {
                 select(input.spans.iter().copied().filter(|at| self.filters[*number](trace, *at)).collect(), None)
             }
-            Spans::Join(left, how, right) => {
+            Operation::Join(left, how, right) => {
                 let [left, right] = [left, right].map(|side| union(&self.apply(side, trace, input)));
                 select(join(trace, left, *how, right), None)
             }
-            Spans::Count(threshold) => {
+            Operation::Count(threshold) => {
                 let count = input.spans.len() as i64;
                 let label = key_value("count()", Value::IntValue(count));
                 select(input.spans.clone(), Some(label)).filter(|_| threshold.accepts([count.into()].into_iter()))
             }
-            Spans::Figure(figure, attribute, threshold) => compute(*figure, attribute, trace, &input.spans)
+            Operation::Figure(figure, attribute, threshold) => compute(*figure, attribute, trace, &input.spans)
                 .filter(|value| threshold.accepts([Scalar::Double(*value)].into_iter()))
                 .map(|value| key_value(format!("{figure}({})", attribute.name), Value::DoubleValue(value)))
                 .and_then(|label| select(input.spans.clone(), Some(label))),
@@ -116,10 +116,7 @@ fn compile<'a>(condition: &'a Condition, batches: &[RecordBatch]) -> Filter<'a> 
 }
 
 fn join(trace: &Trace, left: Vec<usize>, how: Join, right: Vec<usize>) -> Vec<usize> {
-    let related = |spans: &[usize], relation, others| {
-        let is_related = trace.tree().related(relation, others);
-        spans.iter().copied().filter(|at| is_related[*at]).collect_vec()
-    };
+    let related = |spans, relation, others| trace.tree().related(spans, relation, others);
     let (left, right) = match how {
         Join::Or => (left, right),
         _ if left.is_empty() || right.is_empty() => return Vec::new(),

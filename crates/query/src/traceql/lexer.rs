@@ -2,7 +2,7 @@
 
 use spanlake_model::{Nanos, Scalar};
 
-use super::SyntaxError;
+use super::{SCOPES, SyntaxError};
 use crate::Scope;
 
 /// Where two begin alike, the longer comes first.
@@ -10,15 +10,18 @@ const SYMBOLS: &[&str] = &[
     "&>>", "&<<", "!>>", "!<<", "&&", "||", "&>", "&<", "&~", "!>", "!<", "!~", "!=", "=~", ">=", "<=", ">>", "<<",
     "{", "}", "(", ")", ",", "|", "=", "<", ">", "~", "!", "+", "-", "*", "/", "%", "^",
 ];
-const ENDS_OF_A_KEY: &str = "{}()=~!<>&|^,";
-
-pub(super) const SCOPES: [(&str, Scope); 5] = [
-    ("span", Scope::Span),
-    ("resource", Scope::Resource),
-    ("instrumentation", Scope::Instrumentation),
-    ("event", Scope::Event),
-    ("link", Scope::Link),
+const ESCAPES: [(char, char); 9] = [
+    ('"', '"'),
+    ('\\', '\\'),
+    ('a', '\x07'),
+    ('b', '\x08'),
+    ('f', '\x0c'),
+    ('n', '\n'),
+    ('r', '\r'),
+    ('t', '\t'),
+    ('v', '\x0b'),
 ];
+const ENDS_OF_A_KEY: &str = "{}()=~!<>&|^,";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Token<'a> {
@@ -211,7 +214,7 @@ impl<'a> Lexer<'a> {
             'x' => 2,
             'u' => 4,
             'U' => 8,
-            _ => return r#""\abfnrtv"#.chars().zip("\"\\\x07\x08\x0c\n\r\t\x0b".chars()).find_map(|(name, meaning)| (name == letter).then_some(meaning)),
+            _ => return ESCAPES.iter().find(|(name, _)| *name == letter).map(|(_, meaning)| *meaning),
         };
         let code = self.rest().get(..digits).filter(|code| !code.starts_with('+'))?;
         self.at += digits;

@@ -54,7 +54,7 @@ pub struct Measurements {
     pub series: Vec<Series>,
     /// Why the series may be short.
     pub warnings: Vec<String>,
-    pub rolled_up_spans: u64,
+    /// How many spans no rollup answered for.
     pub live_spans: u64,
 }
 
@@ -66,7 +66,7 @@ impl Querier {
         let range = step.map_or(range, |step| range.grow_to(step));
 
         let mut measurements = Measurements::default();
-        let mut groups = self.groups(query, &metric.by, range, step, &mut measurements).await?;
+        let mut groups = self.metric_groups(query, &metric.by, range, step, &mut measurements).await?;
         if metric.by.is_empty() {
             groups.entry(Vec::new()).or_default();
         }
@@ -81,9 +81,9 @@ impl Querier {
         });
         let most = MAX_SERIES.min(MAX_SAMPLES / starts.len().max(1));
         measurements.series = series.by_ref().take(most).collect();
-        measurements
-            .warnings
-            .extend(series.next().map(|_| format!("only the {most} series of the most spans are given")));
+        if series.next().is_some() {
+            measurements.warnings.push(format!("only the {most} series of the most spans are given"));
+        }
         Ok(measurements)
     }
 }

@@ -31,11 +31,11 @@ type Result<T> = std::result::Result<T, Fault>;
 
 pub(super) fn parse(text: &str) -> Result<TraceQl> {
     let mut parser = Parser::new(text)?;
-    let spans = parser.pipeline()?;
+    let operation = parser.pipeline()?;
     let allows_approximation = parser.hints()?;
     parser.end()?;
     let Parser { filters, named, metric, .. } = parser;
-    let query = TraceQl { spans, filters, named, metric, allows_approximation };
+    let query = TraceQl { operation, filters, named, metric, allows_approximation };
     check_depth(&query.bound(), 0)?;
     Ok(query)
 }

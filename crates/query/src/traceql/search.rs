@@ -2,6 +2,7 @@
 
 use arrow::array::RecordBatch;
 use itertools::Itertools;
+use spanlake_lake::compute;
 use spanlake_model::otlp::KeyValue;
 use spanlake_model::{Dimension, Nanos, SpanId};
 
@@ -19,7 +20,7 @@ const MAX_SPANSETS: usize = 100;
 pub struct Matches {
     pub traces: Vec<FoundTrace>,
     pub next: Option<Cursor>,
-    /// Whether the search stopped at [`MAX_CANDIDATES`] with room left on the page. `next` goes on from there.
+    /// Whether the search stopped at its limit of candidates with room left on the page. `next` goes on from there.
     pub is_unfinished: bool,
     pub warnings: Vec<String>,
 }
@@ -76,7 +77,7 @@ impl Querier {
         loop {
             let round = candidates.next_round().await?;
             let add = |batches: &[RecordBatch], whole: WholeTraces| {
-                add_matches(query, search, spans_per_set, batches, whole, &mut traces);
+                compute(|| add_matches(query, search, spans_per_set, batches, whole, &mut traces));
             };
             self.read_whole(search, &round, &columns, &mut warnings, add).await?;
 
@@ -92,11 +93,10 @@ impl Querier {
             };
             traces.truncate(certain.min(search.limit));
             let is_unfinished = next.is_some() && traces.len() < search.limit;
-            warnings.extend(is_unfinished.then(|| {
-                format!(
-                    "the search stopped after {MAX_CANDIDATES} traces: shorten the range, or add a condition on spans"
-                )
-            }));
+            if is_unfinished {
+                let advice = "shorten the range, or add a condition on spans";
+                warnings.push(format!("the search stopped after {MAX_CANDIDATES} traces: {advice}"));
+            }
             return Ok(Matches { traces, next, is_unfinished, warnings });
         }
     }

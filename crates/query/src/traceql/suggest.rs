@@ -1,9 +1,8 @@
 //! What a query editor can offer: the keys of each scope, and the values of an attribute.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashMap;
 use futures::future::try_join_all;
 use itertools::Itertools;
 use spanlake_model::otlp::KeyValue;
@@ -11,7 +10,7 @@ use spanlake_model::{Dimension, Scalar, SpanRecord};
 
 use super::condition::all;
 use super::trace::stored_values;
-use super::{Attribute, TraceQl};
+use super::{Attribute, MAX_TERMS, TraceQl};
 use crate::insight::Spans;
 use crate::{Aggregate, Field, Predicate, Querier, Result, Scope};
 
@@ -24,7 +23,8 @@ impl TraceQl {
         let bound = |text: &str| text.parse().ok().map(|query: Self| query.bound());
         let complete_parts = || {
             let filter = text.split(['{', '}']).nth(1).filter(|filter| !filter.contains("||"))?;
-            bound(&filter.split("&&").map(|part| format!("{{{part}}}")).filter(|part| bound(part).is_some()).join("|"))
+            let parts = filter.split("&&").take(MAX_TERMS).map(|part| format!("{{{part}}}"));
+            bound(&parts.filter(|part| bound(part).is_some()).join("|"))
         };
         bound(text).or_else(complete_parts).unwrap_or(Predicate::ALWAYS)
     }
@@ -32,7 +32,7 @@ impl TraceQl {
 
 impl Querier {
     /// The attribute keys of each of `scopes`, in a sample of `spans`.
-    pub async fn keys(&self, spans: &Spans, scopes: &[Scope]) -> Result<Vec<BTreeSet<String>>> {
+    pub async fn attribute_keys(&self, spans: &Spans, scopes: &[Scope]) -> Result<Vec<BTreeSet<String>>> {
         // Few spans have events or links, so those are sampled on their own.
         let holder = |scope: &Scope| match scope {
             Scope::Event => Some(Field::EventName),
@@ -54,22 +54,20 @@ impl Querier {
     }
 
     /// The values of `attribute` among `spans`, the commonest first: all that rollups hold, or those of a sample.
-    pub async fn values(&self, spans: &Spans, attribute: &Attribute) -> Result<Vec<Scalar<'static>>> {
+    pub async fn attribute_values(&self, spans: &Spans, attribute: &Attribute) -> Result<Vec<Scalar<'static>>> {
         let (fields, only) = match attribute.source.of_root() {
             Some(field) => (vec![field], Predicate::equals(Dimension::IsRoot, "true")),
             None => (attribute.source.fields(), Predicate::ALWAYS),
         };
-        let mut counts = HashMap::default();
+        // A double has no order, so values are told apart, and ties broken, by how they print.
+        let mut counts = BTreeMap::new();
         for field in fields {
             let filter = all([spans.filter.clone(), only.clone(), Predicate::exists(field.clone())]);
             for (value, count) in self.counted_values(Spans { range: spans.range, filter }, field).await? {
                 counts.entry(format!("{value:?}")).or_insert((0, value)).0 += count;
             }
         }
-        let ranked = counts
-            .into_iter()
-            .sorted_by(|(a, (a_count, _)), (b, (b_count, _))| (Reverse(a_count), a).cmp(&(Reverse(b_count), b)));
-        Ok(ranked.map(|(_, (_, value))| value).collect())
+        Ok(counts.into_values().sorted_by_key(|(count, _)| Reverse(*count)).map(|(_, value)| value).collect())
     }
 
     async fn counted_values(&self, spans: Spans, field: Field) -> Result<Vec<(Scalar<'static>, u64)>> {

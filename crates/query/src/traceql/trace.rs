@@ -104,11 +104,14 @@ fn span_attribute(batch: &RecordBatch, row: usize, key: &str) -> Option<AnyValue
         let map = batch.entries(column);
         map.of_row(row).find(|at| map.texts(0).at(*at) == key).map(|at| (map, at))
     };
-    (find("string_attributes").map(|(map, at)| text(map.texts(1).at(at))))
-        .or_else(|| find("int_attributes").map(|(map, at)| int(map.ints(1).value(at))))
-        .or_else(|| {
-            find("json_attributes").and_then(|(map, at)| Some(Document::parse(map.texts(1).at(at)).ok()?.value()))
-        })
+    if let Some((map, at)) = find("string_attributes") {
+        return Some(text(map.texts(1).at(at)));
+    }
+    if let Some((map, at)) = find("int_attributes") {
+        return Some(int(map.ints(1).value(at)));
+    }
+    let (map, at) = find("json_attributes")?;
+    Some(Document::parse(map.texts(1).at(at)).ok()?.value())
 }
 
 pub(super) fn text(text: impl ToString) -> AnyValue {

@@ -1,31 +1,29 @@
 //! A trace's spans as a forest: how they are related, and their numbers as nested sets.
 
+use foldhash::HashSet;
 use itertools::Itertools;
 use spanlake_model::SpanId;
 
-use super::spans::Relation;
+use super::operation::Relation;
 use crate::lineage::{Claim, lineage};
 use crate::search::Span;
 
 /// Spans are known by their places in the trace.
 pub(super) struct Tree {
     pub(super) nodes: Vec<Node>,
-    /// Each span after its parent.
-    order: Vec<usize>,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Node {
     pub(super) parent: Option<usize>,
     pub(super) children: Vec<usize>,
-    /// When a depth-first walk enters and leaves it, counting from 1.
+    /// When a depth-first walk enters and leaves it, counting from 1. Its descendants' numbers lie between the two.
     pub(super) left: i64,
     pub(super) right: i64,
 }
 
 impl Tree {
     pub(super) fn new<'a>(spans: &[Span<'a>]) -> Self {
-        let mut tree = Self { nodes: vec![Node::default(); spans.len()], order: Vec::new() };
         let claim = |span: &Span<'a>| Claim {
             id: SpanId(span.id),
             parent_id: span.parent.map(SpanId),
@@ -33,51 +31,65 @@ impl Tree {
             service: span.service,
         };
         let (parents, _) = lineage(&spans.iter().map(claim).collect_vec());
+        let mut nodes = vec![Node::default(); spans.len()];
         for (child, parent) in parents.iter().enumerate() {
-            tree.nodes[child].parent = *parent;
-            parent.iter().for_each(|parent| tree.nodes[*parent].children.push(child));
+            if let Some(parent) = *parent {
+                nodes[child].parent = Some(parent);
+                nodes[parent].children.push(child);
+            }
         }
-        // Roots come before orphans.
-        let tops = parents.iter().positions(Option::is_none).sorted_by_key(|top| spans[*top].parent.is_some());
-        tops.for_each(|top| tree.number(top));
-        tree
-    }
 
-    fn number(&mut self, top: usize) {
-        let (mut clock, mut stack) = (2 * self.order.len() as i64, vec![top]);
+        // Roots come before orphans. Each span is popped twice: to enter it, and to leave it.
+        let tops = parents.iter().positions(Option::is_none).sorted_by_key(|top| spans[*top].parent.is_some());
+        let (mut stack, mut clock) = (tops.rev().collect_vec(), 0);
         while let Some(span) = stack.pop() {
-            let node = &mut self.nodes[span];
+            let node = &mut nodes[span];
             clock += 1;
             if node.left > 0 {
                 node.right = clock;
             } else {
                 node.left = clock;
-                self.order.push(span);
                 stack.push(span);
                 stack.extend(node.children.iter().rev());
             }
         }
+        Self { nodes }
     }
 
-    /// For each span, whether it is a child, a parent, … of one of `others`.
-    pub(super) fn related(&self, relation: Relation, others: &[usize]) -> Vec<bool> {
-        let (mut is_other, mut related) = (vec![false; self.nodes.len()], vec![false; self.nodes.len()]);
-        others.iter().for_each(|other| is_other[*other] = true);
-        let links = self.order.iter().filter_map(|child| Some((self.nodes[*child].parent?, *child)));
+    /// Those of `spans` that are a child, a parent, … of one of `others`, which are in order.
+    ///
+    /// The time that it takes does not grow with the rest of the trace: after `by`, it runs once for each group.
+    pub(super) fn related(&self, spans: &[usize], relation: Relation, others: &[usize]) -> Vec<usize> {
+        let keep = |is_related: &dyn Fn(usize, &Node) -> bool| {
+            spans.iter().copied().filter(|span| is_related(*span, &self.nodes[*span])).collect()
+        };
+        let is_other = |span: usize| others.binary_search(&span).is_ok();
+        let other_nodes = others.iter().map(|other| &self.nodes[*other]);
+        let parents = other_nodes.clone().filter_map(|other| other.parent);
         match relation {
-            Relation::Child => links.for_each(|(parent, child)| related[child] = is_other[parent]),
-            Relation::Parent => links.for_each(|(parent, child)| related[parent] |= is_other[child]),
+            Relation::Child => keep(&|_, node| node.parent.is_some_and(is_other)),
+            Relation::Parent => {
+                let parents: HashSet<_> = parents.collect();
+                keep(&|span, _| parents.contains(&span))
+            }
+            Relation::Sibling => {
+                let others_under = parents.counts();
+                let others_beside = |node: &Node| node.parent.and_then(|parent| others_under.get(&parent).copied());
+                keep(&|span, node| others_beside(node).is_some_and(|count| count > usize::from(is_other(span))))
+            }
             Relation::Descendant => {
-                links.for_each(|(parent, child)| related[child] = is_other[parent] || related[parent])
+                let entered = other_nodes.clone().map(|other| other.left).sorted_unstable().collect_vec();
+                let ended = other_nodes.map(|other| other.right).sorted_unstable().collect_vec();
+                keep(&|_, node| count_below(&entered, node.left) > count_below(&ended, node.left))
             }
             Relation::Ancestor => {
-                links.rev().for_each(|(parent, child)| related[parent] |= is_other[child] || related[child]);
+                let entered = other_nodes.map(|other| other.left).sorted_unstable().collect_vec();
+                keep(&|_, node| count_below(&entered, node.right) > count_below(&entered, node.left + 1))
             }
-            Relation::Sibling => self.nodes.iter().for_each(|Node { children, .. }| {
-                let others = children.iter().filter(|child| is_other[**child]).count();
-                children.iter().for_each(|child| related[*child] = others > usize::from(is_other[*child]));
-            }),
         }
-        related
     }
+}
+
+fn count_below(sorted: &[i64], bound: i64) -> usize {
+    sorted.partition_point(|number| *number < bound)
 }

@@ -5,7 +5,7 @@ import { href } from "./url.js";
 /** The parameters of a search that describe spans, apart from status and duration. */
 export const SPAN_FILTERS = [
   ...["service", "name", "kind", "entry", "version", "method", "route", "system", "statement"],
-  ...["error_type", "error_message", "attr", "q"],
+  ...["http_status", "error_type", "error_message", "attr", "q"],
 ];
 
 /** @param {string} service */

@@ -86,8 +86,8 @@ function edgeColumns(period) {
       id: "errors",
       label: "Errors",
       style: "number",
-      value: (edge) => edge.errors,
-      cell: (edge) => format.count(edge.errors),
+      value: (edge) => edge.estimated_errors,
+      cell: (edge) => countText({ count: edge.errors, estimated_count: edge.estimated_errors }),
     },
     {
       id: "error_rate",

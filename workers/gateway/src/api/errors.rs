@@ -5,14 +5,16 @@ use std::cmp::Reverse;
 use axum::Json;
 use serde::Serialize;
 use spanlake_model::{Dimension, Nanos};
-use spanlake_query::{Aggregate, Group, Predicate, Summary};
+use spanlake_query::{Aggregate, Group, Summary};
 use utoipa::ToSchema;
 
-use super::figures::{Source, rfc3339};
+use super::documented::documented;
 use super::filters::{ScopeParams, SpanParams};
 use super::stats::MAX_ROWS;
+use crate::conditions::failed;
 use crate::error::{ApiError, Result};
-use crate::params::{Params, documented};
+use crate::figures::{Source, rfc3339};
+use crate::params::Params;
 use crate::reader::Reader;
 
 documented!(ErrorParams {
@@ -67,8 +69,8 @@ pub(super) async fn errors(Reader(querier): Reader, mut params: Params) -> Resul
     let (limit, step) = (params.count("limit", 1_000, MAX_ROWS)?, params.duration("step")?);
     params.finish()?;
 
-    let failed = filter.and(Predicate::equals(Dimension::Status, "error"));
-    let groups = Aggregate::new(range, failed, [Dimension::Service, Dimension::ErrorType, Dimension::ErrorMessage]);
+    let keys = [Dimension::Service, Dimension::ErrorType, Dimension::ErrorMessage];
+    let groups = Aggregate::new(range, filter.and(failed()), keys);
     let mut answer = querier.aggregate(&Aggregate { step, with_sightings: true, ..groups }).await?;
     answer.groups.sort_by_key(|group| Reverse(group.total.count()));
     let rows = answer.groups.iter().take(limit).filter_map(|group| ErrorGroup::of(group, step.is_some())).collect();

@@ -4,12 +4,12 @@ use spanlake_model::otlp::{KINDS, STATUSES};
 use spanlake_model::time::HOUR;
 use spanlake_model::{Dimension, Nanos, TimeRange};
 use spanlake_query::aggregate::Statistic;
-use spanlake_query::{Field, Operator, Predicate, Scope, TraceQl};
+use spanlake_query::{Predicate, Scope};
 
+use super::documented::documented;
+use crate::conditions::{MAX_CONDITIONS, lasting};
 use crate::error::{ApiError, Result};
-use crate::params::{Params, documented, instant};
-
-pub(crate) const MAX_ATTRIBUTE_FILTERS: usize = 64;
+use crate::params::Params;
 
 const SCOPE: &[(&str, Dimension)] = &[("namespace", Dimension::Namespace), ("environment", Dimension::Environment)];
 
@@ -55,9 +55,9 @@ documented!(SpanParams {
 
 impl Params {
     /// [`ScopeParams`].
-    pub(crate) fn scope(&mut self, now: Nanos) -> Result<(TimeRange, Predicate)> {
-        let to = self.with("to", |text| instant(text, now))?.unwrap_or(now);
-        let from = self.with("from", |text| instant(text, now))?.unwrap_or(to - HOUR);
+    pub(super) fn scope(&mut self, now: Nanos) -> Result<(TimeRange, Predicate)> {
+        let to = self.instant("to", now)?.unwrap_or(now);
+        let from = self.instant("from", now)?.unwrap_or(to - HOUR);
         if from > to {
             return Err(ApiError::parameter("from", "is later than `to`"));
         }
@@ -65,33 +65,31 @@ impl Params {
     }
 
     /// [`ScopeParams`] without the range.
-    pub(crate) fn scope_filters(&mut self) -> Result<Predicate> {
+    pub(super) fn scope_filters(&mut self) -> Result<Predicate> {
         self.exact(SCOPE).map(Predicate::All)
     }
 
     /// [`ScopeParams`] and [`SpanParams`].
-    pub(crate) fn spans(&mut self, now: Nanos) -> Result<(TimeRange, Predicate)> {
+    pub(super) fn spans(&mut self, now: Nanos) -> Result<(TimeRange, Predicate)> {
         let (range, scope) = self.scope(now)?;
         Ok((range, scope.and(self.span_filters()?)))
     }
 
     /// [`SpanParams`].
-    pub(crate) fn span_filters(&mut self) -> Result<Predicate> {
+    pub(super) fn span_filters(&mut self) -> Result<Predicate> {
         let mut filters = self.exact(EXACT)?;
         filters.extend(self.one_of("kind", KINDS.0)?.map(|kind| Predicate::equals(Dimension::Kind, kind)));
         filters.extend(self.one_of("status", STATUSES.0)?.map(|status| Predicate::equals(Dimension::Status, status)));
         filters.extend(self.parsed("entry")?.filter(|entry| *entry).map(|_| Statistic::Services.spans()));
-        for (name, operator) in [("min_duration", Operator::GreaterOrEqual), ("max_duration", Operator::LessOrEqual)] {
-            filters.extend(self.duration(name)?.map(|bound| Predicate::compare(Field::Duration, operator, bound)));
-        }
+        filters.extend(lasting(self.duration("min_duration")?, self.duration("max_duration")?));
         if let Some(query) = self.traceql()? {
             let problem =
                 "only a search takes structure, aggregates and trace-level intrinsics, and only Tempo's API metrics";
             filters.push(query.as_filter().ok_or_else(|| ApiError::parameter("q", problem))?);
         }
         let attributes = self.all("attr");
-        if attributes.len() > MAX_ATTRIBUTE_FILTERS {
-            return Err(ApiError::parameter("attr", format!("may be given {MAX_ATTRIBUTE_FILTERS} times at most")));
+        if attributes.len() > MAX_CONDITIONS {
+            return Err(ApiError::parameter("attr", format!("may be given {MAX_CONDITIONS} times at most")));
         }
         for pair in &attributes {
             filters.push(attribute(pair)?);
@@ -99,13 +97,8 @@ impl Params {
         Ok(Predicate::All(filters))
     }
 
-    /// `q`, unless it is blank.
-    pub(crate) fn traceql(&mut self) -> Result<Option<TraceQl>> {
-        self.with("q", |text| (!text.trim().is_empty()).then(|| text.parse()).transpose()).map(Option::flatten)
-    }
-
     /// A parameter whose value is the name of a filter.
-    pub(crate) fn dimension(&mut self, name: &str) -> Result<Option<Dimension>> {
+    pub(super) fn dimension(&mut self, name: &str) -> Result<Option<Dimension>> {
         let (names, dimensions): (Vec<_>, Vec<_>) = SCOPE.iter().chain(EXACT).copied().unzip();
         let chosen = self.one_of(name, &names)?;
         Ok(names.iter().position(|name| Some(*name) == chosen).map(|at| dimensions[at]))
@@ -113,13 +106,14 @@ impl Params {
 
     /// An empty value stands for spans that have none, as it does in replies.
     fn exact(&mut self, parameters: &[(&str, Dimension)]) -> Result<Vec<Predicate>> {
-        let filter = |dimension, text: String| match text.is_empty() {
-            true => Predicate::Any(vec![!Predicate::exists(dimension), Predicate::equals(dimension, text)]),
-            false => Predicate::equals(dimension, text),
-        };
-        let given =
-            parameters.iter().map(|(name, dimension)| Ok(self.text(name)?.map(|text| filter(*dimension, text))));
-        given.filter_map(Result::transpose).collect()
+        let mut filters = Vec::new();
+        for &(name, dimension) in parameters {
+            filters.extend(self.text(name)?.map(|text| match text.is_empty() {
+                true => Predicate::Any(vec![!Predicate::exists(dimension), Predicate::equals(dimension, text)]),
+                false => Predicate::equals(dimension, text),
+            }));
+        }
+        Ok(filters)
     }
 }
 

@@ -1,7 +1,6 @@
 //! The requests that point to a cause. Their replies are the reports of [`spanlake_query::insight`].
 
 use axum::Json;
-use axum::extract::Path;
 use serde::Serialize;
 use spanlake_model::TimeRange;
 use spanlake_model::time::{MINUTE, ceil_to};
@@ -9,11 +8,14 @@ use spanlake_query::insight::{Deploy, Differences, Distribution, Heatmap, Neighb
 use utoipa::openapi::path::{Parameter, ParameterIn};
 use utoipa::{IntoParams, ToSchema};
 
+use super::documented::{documented, query_parameter};
 use super::filters::{ScopeParams, SpanParams};
-use super::trace::{no_such_trace, trace_id};
 use crate::error::{ApiError, Result};
-use crate::params::{Params, documented, instant, query_parameter};
+use crate::params::Params;
 use crate::reader::Reader;
+use crate::trace::{IdInPath, no_such_trace};
+
+const HEATMAP_COLUMNS: i64 = 120;
 
 documented!(HeatmapParams { step: "The width of a column. Default: the whole minutes that give at most 120 columns." });
 
@@ -73,8 +75,8 @@ pub(super) async fn distribution(Reader(querier): Reader, mut params: Params) ->
 )]
 pub(super) async fn heatmap(Reader(querier): Reader, mut params: Params) -> Result<Json<Heatmap>> {
     let spans: Spans = params.spans(querier.lake.now())?.into();
-    let step =
-        params.duration("step")?.unwrap_or(ceil_to((spans.range.to - spans.range.from) / 120, MINUTE).max(MINUTE));
+    let whole_minutes = ceil_to((spans.range.to - spans.range.from) / HEATMAP_COLUMNS, MINUTE).max(MINUTE);
+    let step = params.duration("step")?.unwrap_or(whole_minutes);
     params.finish()?;
     Ok(Json(querier.heatmap(spans, step).await?))
 }
@@ -89,8 +91,8 @@ pub(super) async fn heatmap(Reader(querier): Reader, mut params: Params) -> Resu
 pub(super) async fn differences(Reader(querier): Reader, mut params: Params) -> Result<Json<Differences>> {
     let now = querier.lake.now();
     let spans: Spans = params.spans(now)?.into();
-    let from = params.with("selected_from", |text| instant(text, now))?.unwrap_or(spans.range.from);
-    let to = params.with("selected_to", |text| instant(text, now))?.unwrap_or(spans.range.to);
+    let from = params.instant("selected_from", now)?.unwrap_or(spans.range.from);
+    let to = params.instant("selected_to", now)?.unwrap_or(spans.range.to);
     let filter = params.prefixed("selected_", Params::span_filters)?;
     params.finish()?;
     Ok(Json(querier.differences(&spans, &Spans { range: TimeRange::new(from, to), filter }).await?))
@@ -118,10 +120,9 @@ pub(super) async fn neighbours(Reader(querier): Reader, mut params: Params) -> R
 )]
 pub(super) async fn waterfall(
     Reader(querier): Reader,
-    Path(id): Path<String>,
+    IdInPath(id): IdInPath,
     params: Params,
 ) -> Result<Json<Waterfall>> {
     params.finish()?;
-    let id = trace_id(&id)?;
     querier.waterfall(id).await?.map(Json).ok_or_else(|| no_such_trace(id))
 }

@@ -7,9 +7,9 @@ use axum::extract::State;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::figures::rfc3339;
 use crate::Gateway;
 use crate::error::{ApiError, Result};
+use crate::figures::rfc3339;
 use crate::params::Params;
 use crate::reader::Reader;
 

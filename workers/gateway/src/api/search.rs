@@ -6,10 +6,11 @@ use spanlake_query::search::MAX_LIMIT;
 use spanlake_query::{Search, TraceSummary};
 use utoipa::ToSchema;
 
-use super::figures::{millis, rfc3339};
+use super::documented::documented;
 use super::filters::{ScopeParams, SpanParams};
 use crate::error::{ApiError, Result};
-use crate::params::{Params, documented};
+use crate::figures::{millis, rfc3339};
+use crate::params::Params;
 use crate::reader::Reader;
 
 documented!(PageParams {

@@ -8,14 +8,16 @@ use axum::Json;
 use serde::Serialize;
 use spanlake_lake::compute;
 use spanlake_model::Dimension;
-use spanlake_query::{Aggregate, Group, Predicate, Summary};
+use spanlake_query::{Aggregate, Group, Summary};
 use utoipa::ToSchema;
 
 use self::layout::{Frame, Layout, Point, lay_out};
-use super::figures::Figures;
+use super::documented::documented;
 use super::filters::ScopeParams;
+use crate::conditions::{EDGE_ENDS, touching};
 use crate::error::{ApiError, Result};
-use crate::params::{Params, documented};
+use crate::figures::Figures;
+use crate::params::Params;
 use crate::reader::Reader;
 
 documented!(MapParams { service: "Only the edges that begin or end at this node" });
@@ -68,15 +70,13 @@ enum NodeKind {
     responses((status = OK, body = ServiceMap), (status = "default", body = ApiError))
 )]
 pub(super) async fn service_map(Reader(querier): Reader, mut params: Params) -> Result<Json<ServiceMap>> {
-    const ENDS: [Dimension; 2] = [Dimension::Client, Dimension::Service];
     let (range, scope) = params.scope(querier.lake.now())?;
-    let touching =
-        params.text("service")?.map(|name| Predicate::Any(ENDS.map(|end| Predicate::equals(end, &name)).into()));
+    let filter = scope.and(touching(params.text("service")?));
     params.finish()?;
 
-    let filter = scope.and(touching.unwrap_or(Predicate::ALWAYS));
-    let answer = querier.edges(&Aggregate::new(range, filter, ENDS.into_iter().chain([Dimension::Kind]))).await?;
-    let (mut nodes, mut edges) = (nodes(&answer.groups), answer.groups.iter().map(Edge::from).collect::<Vec<_>>());
+    let answer = querier.edges(&Aggregate::new(range, filter, EDGE_ENDS.into_iter().chain([Dimension::Kind]))).await?;
+    let mut nodes = nodes(&answer.groups);
+    let mut edges: Vec<_> = answer.groups.iter().map(Edge::from).collect();
     let layout = compute(|| lay_out(&mut nodes, &mut edges));
     Ok(Json(ServiceMap { edges, nodes, layout, exact: answer.is_exact }))
 }

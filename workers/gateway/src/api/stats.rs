@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use axum::Json;
-use axum::extract::Path;
 use serde::Serialize;
 use spanlake_query::aggregate::Statistic;
 use spanlake_query::{Aggregate, Group};
 use utoipa::ToSchema;
 
-use super::figures::{Figures, Point, Source, series};
+use super::documented::documented;
 use super::filters::{ScopeParams, SpanParams};
 use crate::error::{ApiError, Result};
-use crate::params::{Params, documented, variant};
+use crate::figures::{Figures, Point, Source, series};
+use crate::params::{InPath, Params, variant};
 use crate::reader::Reader;
 
 pub(super) const MAX_ROWS: usize = 1_000_000;
@@ -52,11 +52,7 @@ struct StatsRow {
     params(("kind" = String, Path, description = "`operations`, `services`, `http` or `db`"), ScopeParams, SpanParams, StatsParams),
     responses((status = OK, body = Stats), (status = "default", body = ApiError))
 )]
-pub(super) async fn stats(
-    Reader(querier): Reader,
-    Path(kind): Path<String>,
-    mut params: Params,
-) -> Result<Json<Stats>> {
+pub(super) async fn stats(Reader(querier): Reader, InPath(kind): InPath, mut params: Params) -> Result<Json<Stats>> {
     let statistic: Statistic = variant(&kind).map_err(|problem| ApiError::parameter("kind", problem))?;
     let (range, filter) = params.spans(querier.lake.now())?;
     let sort = params.one_of("sort", Figures::NAMES)?.unwrap_or("total_ms");

@@ -3,15 +3,15 @@
 use std::cmp::Reverse;
 
 use axum::Json;
-use itertools::Itertools;
 use serde::Serialize;
-use spanlake_query::Aggregate;
 use spanlake_query::insight::Attributes;
+use spanlake_query::{Aggregate, Group};
 use utoipa::ToSchema;
 
+use super::documented::documented;
 use super::filters::{ScopeParams, SpanParams};
 use crate::error::{ApiError, Result};
-use crate::params::{Params, documented};
+use crate::params::Params;
 use crate::reader::Reader;
 
 documented!(ValueParams {
@@ -45,17 +45,16 @@ struct CountedValue {
 )]
 pub(super) async fn values(Reader(querier): Reader, mut params: Params) -> Result<Json<Values>> {
     let (range, filter) = params.spans(querier.lake.now())?;
-    let field = params.dimension("field")?.ok_or_else(|| ApiError::parameter("field", "is required"))?;
+    let field = params.dimension("field")?.ok_or_else(|| ApiError::missing("field"))?;
     let wanted = params.text("contains")?.unwrap_or_default().to_lowercase();
     let limit = params.count("limit", 100, 10_000)?;
     params.finish()?;
 
-    let groups = querier.aggregate(&Aggregate::new(range, filter, [field])).await?.groups;
-    let mut values =
-        (groups.iter().filter(|group| group.key[0].is_some() && group.text(0).to_lowercase().contains(&wanted)))
-            .sorted_by_key(|group| Reverse(group.total.count()))
-            .map(|group| CountedValue { value: group.text(0).to_owned(), count: group.total.count() });
-    Ok(Json(Values { values: values.by_ref().take(limit).collect(), truncated: values.next().is_some() }))
+    let mut groups = querier.aggregate(&Aggregate::new(range, filter, [field])).await?.groups;
+    groups.retain(|group| group.key[0].is_some() && group.text(0).to_lowercase().contains(&wanted));
+    groups.sort_by_key(|group| Reverse(group.total.count()));
+    let value = |group: &Group| CountedValue { value: group.text(0).to_owned(), count: group.total.count() };
+    Ok(Json(Values { values: groups.iter().take(limit).map(value).collect(), truncated: groups.len() > limit }))
 }
 
 /// The attributes of the matching spans and their resources, with the share of each value, from a sample.

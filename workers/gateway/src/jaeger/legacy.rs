@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -11,18 +10,19 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Value, json};
 use spanlake_model::time::{DAY, MILLISECOND, MINUTE};
-use spanlake_model::{Dimension, Nanos, TimeRange, TraceId};
+use spanlake_model::{Dimension, TimeRange, TraceId};
 use spanlake_query::search::MAX_LIMIT;
 use spanlake_query::{Aggregate, Group, Predicate, Traces};
 
-use super::model::{MICROSECOND, Trace};
+use super::model::Trace;
 use super::search::{Spelling, search, trace_ids};
-use super::{monitor, names};
+use super::{MICROSECOND, lookback, monitor, names, time};
 use crate::Gateway;
-use crate::api::trace::{existing_trace, trace_id};
+use crate::conditions::{EDGE_ENDS, touching};
 use crate::error::{ApiError, Result, with_error_body};
-use crate::params::Params;
+use crate::params::{InPath, Params};
 use crate::reader::Reader;
+use crate::trace::{IdInPath, existing_trace};
 
 const SPELLING: Spelling = Spelling {
     service: "service",
@@ -69,7 +69,7 @@ async fn services(Reader(querier): Reader) -> Result<Response> {
     names::services(&querier).await.map(list)
 }
 
-async fn operation_names(Reader(querier): Reader, Path(service): Path<String>) -> Result<Response> {
+async fn operation_names(Reader(querier): Reader, InPath(service): InPath) -> Result<Response> {
     let operations = names::operations(&querier, &service, None).await?;
     Ok(list(operations.into_iter().map(|operation| operation.name).dedup().collect()))
 }
@@ -79,14 +79,15 @@ async fn operations(Reader(querier): Reader, params: Params) -> Result<Response>
 }
 
 /// `start` and `end` are hints, which the trace index has no need of.
-async fn trace(Reader(querier): Reader, Path(id): Path<String>) -> Result<Response> {
-    let Traces { spans, warnings } = existing_trace(&querier, &id).await?;
+async fn trace(Reader(querier): Reader, IdInPath(id): IdInPath) -> Result<Response> {
+    let Traces { spans, warnings } = existing_trace(&querier, id).await?;
     Ok(list(vec![Trace::new(&spans, &warnings)]))
 }
 
 async fn traces(Reader(querier): Reader, params: Params) -> Result<Response> {
     let mut params = params.without_blanks();
-    let mut ids: Vec<TraceId> = params.all("traceID").iter().map(|id| trace_id(id)).try_collect()?;
+    let named = params.all("traceID").iter().map(|id| id.parse()).try_collect();
+    let mut ids: Vec<TraceId> = named.map_err(|problem| ApiError::parameter("traceID", problem))?;
     if ids.len() > MAX_LIMIT {
         return Err(ApiError::parameter("traceID", format!("may be given {MAX_LIMIT} times at most")));
     } else if ids.is_empty() {
@@ -111,25 +112,10 @@ async fn traces(Reader(querier): Reader, params: Params) -> Result<Response> {
 }
 
 async fn dependencies(Reader(querier): Reader, params: Params) -> Result<Response> {
-    const ENDS: [Dimension; 2] = [Dimension::Client, Dimension::Service];
     let mut params = params.without_blanks();
     let range = lookback(&mut params, querier.lake.now(), DAY)?;
-    let touching =
-        params.text("service")?.map(|name| Predicate::Any(ENDS.map(|end| Predicate::equals(end, &name)).into()));
-    let filter = Predicate::equals(Dimension::Kind, "call").and(touching.unwrap_or(Predicate::ALWAYS));
-    let edges = querier.edges(&Aggregate::new(range, filter, ENDS)).await?.groups;
+    let filter = Predicate::equals(Dimension::Kind, "call").and(touching(params.text("service")?));
+    let edges = querier.edges(&Aggregate::new(range, filter, EDGE_ENDS)).await?.groups;
     let link = |edge: &Group| json!({"parent": edge.text(0), "child": edge.text(1), "callCount": edge.total.count()});
     Ok(list(edges.iter().map(link).collect()))
-}
-
-/// The range that `endTs` and `lookback` give.
-pub(super) fn lookback(params: &mut Params, now: Nanos, default: Nanos) -> Result<TimeRange> {
-    let to = time(params, "endTs", MILLISECOND)?.unwrap_or(now);
-    Ok(TimeRange::new((to - time(params, "lookback", MILLISECOND)?.unwrap_or(default)).max(0), to))
-}
-
-/// An instant or a length, as a whole number of `unit`s.
-pub(super) fn time(params: &mut Params, name: &str, unit: Nanos) -> Result<Option<Nanos>> {
-    let count = params.parsed::<u64>(name)?;
-    Ok(count.map(|count| Nanos::try_from(count).unwrap_or(Nanos::MAX).saturating_mul(unit)))
 }

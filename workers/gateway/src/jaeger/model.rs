@@ -7,10 +7,11 @@ use std::sync::Arc;
 use itertools::Itertools;
 use serde::Serialize;
 use spanlake_model::otlp::{Event, KINDS, KeyValue, Link, STATUSES, StatusCode, Value, plain_json};
-use spanlake_model::{Nanos, Origin, SpanId, SpanRecord, TraceId};
+use spanlake_model::{Origin, SpanId, SpanRecord, TraceId};
 use spanlake_query::lineage::{Claim, Flaw, lineage};
 
-pub(super) const MICROSECOND: Nanos = 1_000;
+use super::MICROSECOND;
+
 /// JavaScript rounds larger integers.
 const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
 
@@ -87,16 +88,20 @@ impl<'a> Trace<'a> {
             kind: KINDS.0.get(record.span.kind as usize).unwrap_or(&""),
             service: record.service(),
         };
-        let ((parents, flaws), ids) = (lineage(&records.iter().map(claim).collect_vec()), distinct_ids(records));
+        let (parents, flaws) = lineage(&records.iter().map(claim).collect_vec());
+        let ids = distinct_ids(records);
         let (process_ids, processes) = processes(records);
         let span = |(at, record): (usize, &'a SpanRecord)| {
             let (trace_id, is_cut_loose) = (record.trace_id(), flaws[at] == Some(Flaw::Cycle));
             let parent = parents[at].map(|parent| ids[parent]).or(record.parent_id().filter(|_| !is_cut_loose));
             let child_of = parent.map(|span_id| Reference { kind: "CHILD_OF", trace_id, span_id });
-            let renamed = (ids[at] != record.span_id())
-                .then(|| format!("it shares the id {} with another span", record.span_id()));
-            let warnings =
-                renamed.into_iter().chain(is_cut_loose.then(|| "it is its own ancestor".to_owned())).collect_vec();
+            let mut warnings = Vec::new();
+            if ids[at] != record.span_id() {
+                warnings.push(format!("it shares the id {} with another span", record.span_id()));
+            }
+            if is_cut_loose {
+                warnings.push("it is its own ancestor".to_owned());
+            }
             Span {
                 trace_id,
                 span_id: ids[at],
@@ -110,8 +115,8 @@ impl<'a> Trace<'a> {
                 warnings: Some(warnings).filter(|warnings| !warnings.is_empty()),
             }
         };
-        let (spans, warnings) =
-            (records.iter().enumerate().map(span).collect(), Some(warnings).filter(|all| !all.is_empty()));
+        let spans = records.iter().enumerate().map(span).collect();
+        let warnings = Some(warnings).filter(|warnings| !warnings.is_empty());
         Self { trace_id: records[0].trace_id(), spans, processes, warnings }
     }
 }

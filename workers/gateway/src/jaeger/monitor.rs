@@ -1,21 +1,23 @@
 //! The figures of the UI's Monitor tab. Each point covers the `ratePer` before it, and counts spans by their weights.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::Path;
 use itertools::Itertools;
-use serde_json::{Value, json};
+use jiff::Timestamp;
+use serde::Serialize;
+use spanlake_lake::compute;
 use spanlake_model::otlp::KINDS;
-use spanlake_model::time::{DAY, HOUR, MILLISECOND, MINUTE, SECOND, ceil_to, floor_to};
+use spanlake_model::time::{DAY, HOUR, MILLISECOND, MINUTE, SECOND, ceil_to, floor_to, timestamp};
 use spanlake_model::{Dimension, Nanos, TimeRange};
 use spanlake_query::{Aggregate, Group, Predicate, Summary};
 
-use super::legacy::{lookback, time};
-use crate::api::figures::{millis, rfc3339};
-use crate::api::filters::MAX_ATTRIBUTE_FILTERS;
+use super::{lookback, time};
+use crate::conditions::MAX_CONDITIONS;
 use crate::error::{ApiError, Result};
-use crate::params::{Params, variant};
+use crate::figures::millis;
+use crate::params::{InPath, Params, variant};
 use crate::reader::Reader;
 
 const MAX_SERIES: usize = 200;
@@ -29,11 +31,42 @@ enum Figure {
     Errors,
 }
 
-pub(super) async fn metrics(
-    Reader(querier): Reader,
-    Path(figure): Path<String>,
-    params: Params,
-) -> Result<Json<Value>> {
+#[derive(Serialize)]
+pub(super) struct Family {
+    name: String,
+    r#type: &'static str,
+    help: &'static str,
+    metrics: Vec<Metric>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Metric {
+    labels: Vec<Label>,
+    metric_points: Vec<Point>,
+}
+
+#[derive(Serialize)]
+struct Label {
+    name: &'static str,
+    value: Option<Arc<str>>,
+}
+
+/// A reply can hold millions, so it stays small until it is written.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Point {
+    timestamp: Timestamp,
+    gauge_value: Gauge,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Gauge {
+    double_value: f64,
+}
+
+pub(super) async fn metrics(Reader(querier): Reader, InPath(figure): InPath, params: Params) -> Result<Json<Family>> {
     let figure: Figure = variant(&figure).map_err(|problem| ApiError::parameter("metric", problem))?;
     let mut params = params.without_blanks();
     let (filter, range) = (filter(&mut params)?, lookback(&mut params, querier.lake.now(), HOUR)?);
@@ -54,18 +87,18 @@ pub(super) async fn metrics(
         let point = |end: Nanos| {
             let mut spans = Summary::default();
             group.series.range(end - window..end).for_each(|(_, summary)| spans.merge(summary));
-            let value = figure.of(&spans, window, percent)?;
-            Some(json!({"timestamp": rfc3339(end), "gaugeValue": {"doubleValue": value}}))
+            let double_value = figure.of(&spans, window, percent)?;
+            Some(Point { timestamp: timestamp(end), gauge_value: Gauge { double_value } })
         };
-        let labels = ["service_name", "operation"].iter().zip(&group.key);
-        json!({
-            "labels": labels.map(|(name, value)| json!({"name": name, "value": value})).collect_vec(),
-            "metricPoints": (first..=last).step_by(step as usize).filter_map(point).collect_vec(),
-        })
+        let labels = ["service_name", "operation"].into_iter().zip(group.key.iter().cloned());
+        Metric {
+            labels: labels.map(|(name, value)| Label { name, value }).collect(),
+            metric_points: (first..=last).step_by(step as usize).filter_map(point).collect(),
+        }
     };
     let busiest = groups.iter().sorted_by_key(|group| Reverse(group.total.count())).take(MAX_SERIES);
     let name = format!("service_{}{}", if by_operation { "operation_" } else { "" }, figure.name());
-    Ok(Json(json!({"name": name, "type": "GAUGE", "help": "", "metrics": busiest.map(metric).collect_vec()})))
+    Ok(Json(Family { name, r#type: "GAUGE", help: "", metrics: compute(|| busiest.map(metric).collect()) }))
 }
 
 impl Figure {
@@ -89,8 +122,8 @@ impl Figure {
 
 fn filter(params: &mut Params) -> Result<Predicate> {
     let (services, mut kinds) = (params.all("service"), params.all("spanKind"));
-    if !(1..=MAX_ATTRIBUTE_FILTERS).contains(&services.len()) {
-        return Err(ApiError::parameter("service", format!("must be given 1 to {MAX_ATTRIBUTE_FILTERS} times")));
+    if !(1..=MAX_CONDITIONS).contains(&services.len()) {
+        return Err(ApiError::parameter("service", format!("must be given 1 to {MAX_CONDITIONS} times")));
     } else if kinds.is_empty() {
         kinds.push("server".to_owned());
     }

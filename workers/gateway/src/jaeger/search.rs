@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value};
 use spanlake_model::{Dimension, TimeRange, TraceId};
-use spanlake_query::{Field, Operator, Predicate, Querier, Scope, Search, Sort};
+use spanlake_query::{Field, Predicate, Querier, Scope, Search, Sort};
 
-use crate::api::filters::MAX_ATTRIBUTE_FILTERS;
+use crate::conditions::{MAX_CONDITIONS, failed, lasting};
 use crate::error::{ApiError, Result};
 use crate::params::Params;
 
@@ -27,13 +27,9 @@ pub(super) fn search(params: &mut Params, names: &Spelling, range: TimeRange) ->
     for (name, dimension) in [(names.service, Dimension::Service), (names.operation, Dimension::Name)] {
         filters.extend(params.text(name)?.map(|text| Predicate::equals(dimension, text)));
     }
-    for (name, operator) in
-        [(names.min_duration, Operator::GreaterOrEqual), (names.max_duration, Operator::LessOrEqual)]
-    {
-        // Zero stands for no bound.
-        let bound = params.duration(name)?.filter(|bound| *bound > 0);
-        filters.extend(bound.map(|bound| Predicate::compare(Field::Duration, operator, bound)));
-    }
+    // Zero stands for no bound.
+    let mut bound = |name| params.duration(name).map(|bound| bound.filter(|bound| *bound > 0));
+    filters.extend(lasting(bound(names.min_duration)?, bound(names.max_duration)?));
     filters.extend(tags(params, names.tags)?.iter().map(|(key, value)| has_tag(key, value)));
     let limit = params.count(names.limit, 100, MAX_TRACES)?;
     Ok(Search { range, filter: Predicate::All(filters), sort: Sort::Newest, limit, cursor: None })
@@ -58,15 +54,14 @@ fn tags(params: &mut Params, name: &str) -> Result<Vec<(String, String)>> {
             pair.split_once(':').ok_or_else(|| ApiError::parameter("tag", format!("{pair:?} is not KEY:VALUE")))?;
         tags.push((key.to_owned(), value.to_owned()));
     }
-    if tags.len() > MAX_ATTRIBUTE_FILTERS {
-        return Err(ApiError::parameter(name, format!("may hold {MAX_ATTRIBUTE_FILTERS} tags at most")));
+    if tags.len() > MAX_CONDITIONS {
+        return Err(ApiError::parameter(name, format!("may hold {MAX_CONDITIONS} tags at most")));
     }
     Ok(tags)
 }
 
 /// Also finds the tags that [`super::model`] makes of a span's fields.
 fn has_tag(key: &str, value: &str) -> Predicate {
-    let failed = || Predicate::equals(Dimension::Status, "error");
     let of_field = match (key, value) {
         ("error", "true") => return failed(),
         ("error", "false") => return !failed(),

@@ -1,12 +1,12 @@
 //! Version 3 of the API, which the current UI searches through. Traces are OTLP/JSON.
 
-use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
+use spanlake_model::otlp::{AnyValue, ArrayValue, Value, key_value};
 use spanlake_model::otlp_json::{Style, serializable};
 use spanlake_model::{Nanos, TimeRange, TraceId, records_to_otlp};
 use spanlake_query::search::MAX_LIMIT;
@@ -15,10 +15,10 @@ use spanlake_query::{Search, TraceSummary, Traces};
 use super::names;
 use super::search::{Spelling, search, trace_ids};
 use crate::Gateway;
-use crate::api::trace::existing_trace;
 use crate::error::{ApiError, Result, with_error_body};
-use crate::params::{Params, instant};
+use crate::params::Params;
 use crate::reader::Reader;
+use crate::trace::{IdInPath, existing_trace};
 
 const SPELLING: Spelling = Spelling {
     service: "query.serviceName",
@@ -79,11 +79,11 @@ pub(super) fn router() -> Router<Gateway> {
     })
 }
 
-async fn services(Reader(querier): Reader) -> Result<Json<Value>> {
+async fn services(Reader(querier): Reader) -> Result<Json<serde_json::Value>> {
     Ok(Json(json!({"services": names::services(&querier).await?})))
 }
 
-async fn operations(Reader(querier): Reader, params: Params) -> Result<Json<Value>> {
+async fn operations(Reader(querier): Reader, params: Params) -> Result<Json<serde_json::Value>> {
     Ok(Json(json!({"operations": names::requested_operations(&querier, in_camel_case(params)).await?})))
 }
 
@@ -108,13 +108,12 @@ async fn traces(Reader(querier): Reader, params: Params) -> Result<Response> {
     Ok(reply(querier.traces(&ids).await?))
 }
 
-async fn trace(Reader(querier): Reader, Path(id): Path<String>) -> Result<Response> {
-    existing_trace(&querier, &id).await.map(reply)
+async fn trace(Reader(querier): Reader, IdInPath(id): IdInPath) -> Result<Response> {
+    existing_trace(&querier, id).await.map(reply)
 }
 
 /// Jaeger's own way to attach warnings to OTLP is an attribute of a span.
 fn reply(Traces { mut spans, warnings }: Traces) -> Response {
-    use spanlake_model::otlp::{AnyValue, ArrayValue, Value, key_value};
     if let Some(first) = spans.first_mut().filter(|_| !warnings.is_empty()) {
         let values =
             warnings.into_iter().map(|warning| AnyValue { value: Some(Value::StringValue(warning)) }).collect();
@@ -125,7 +124,7 @@ fn reply(Traces { mut spans, warnings }: Traces) -> Response {
 
 fn requested_search(params: Params, now: Nanos) -> Result<Search> {
     let mut params = in_camel_case(params);
-    let mut bound = |name| params.with(name, |text| instant(text, now))?.ok_or_else(|| ApiError::missing(name));
+    let mut bound = |name| params.instant(name, now)?.ok_or_else(|| ApiError::missing(name));
     let (from, last) = (bound("query.startTimeMin")?, bound("query.startTimeMax")?);
     if from > last {
         return Err(ApiError::parameter("query.startTimeMin", "is later than `query.startTimeMax`"));

@@ -5,13 +5,13 @@ use axum::body::Bytes;
 use serde::{Deserialize, Serialize};
 use spanlake_model::otlp::text_attribute;
 use spanlake_model::time::{MILLISECOND, SECOND};
-use spanlake_model::{Dimension, Scalar, TraceId};
+use spanlake_model::{Dimension, Nanos, Scalar, TraceId};
 use spanlake_query::predicate::Pattern;
 use spanlake_query::traceql::{Attribute, Comparison, FoundTrace, Sign};
 use spanlake_query::{Field, Operator, Predicate, Scope, Search, Sort, Test, TraceQl};
 
 use super::{Direction, Listing, Page};
-use crate::api::filters::MAX_ATTRIBUTE_FILTERS;
+use crate::conditions::{MAX_CONDITIONS, failed, lasting};
 use crate::error::{ApiError, Result};
 use crate::reader::Reader;
 
@@ -104,7 +104,8 @@ pub(super) struct Row {
 
 pub(super) async fn list(Reader(querier): Reader, body: Bytes) -> Result<Json<Page<Row>>> {
     let request: Request = serde_json::from_slice(&body).map_err(|cause| ApiError::parameter("body", cause))?;
-    let ((range, mut filters), (skipped, limit)) = (request.listing.spans()?, request.listing.window()?);
+    let (range, mut filters) = request.listing.spans()?;
+    let (skipped, limit) = request.listing.window()?;
     filters.extend(request.filters()?);
     let mut search = Search { range, filter: Predicate::All(filters), sort: request.sort(), limit, cursor: None };
     if skipped > 0 {
@@ -126,21 +127,19 @@ impl Request {
         }
         filters.extend(given(&self.span_name).map(|name| Predicate::equals(Dimension::Name, name)));
         filters.extend(given(&self.issue_fingerprint).map(|fingerprint| in_error_group(&fingerprint)).transpose()?);
-        let failed = Predicate::equals(Dimension::Status, "error");
-        filters.extend(self.status_code.map(|status| if matches!(status, Status::Error) { failed } else { !failed }));
-        for (millis, operator) in
-            [(self.min_latency_millis, Operator::GreaterOrEqual), (self.max_latency_millis, Operator::LessOrEqual)]
-        {
-            let nanos = millis.map(|millis| (millis * MILLISECOND as f64).round() as i64);
-            filters.extend(nanos.map(|bound| Predicate::compare(Field::Duration, operator, bound)));
-        }
+        filters.extend(self.status_code.map(|status| match status {
+            Status::Error => failed(),
+            Status::Ok => !failed(),
+        }));
+        let nanos = |millis: f64| (millis * MILLISECOND as f64).round() as Nanos;
+        filters.extend(lasting(self.min_latency_millis.map(nanos), self.max_latency_millis.map(nanos)));
         for (name, list, scope) in [
             ("attributes", &self.attributes, Scope::Span),
             ("resourceAttributes", &self.resource_attributes, Scope::Resource),
         ] {
             let list = list.as_deref().unwrap_or_default();
-            if list.len() > MAX_ATTRIBUTE_FILTERS {
-                return Err(ApiError::parameter(name, format!("may hold {MAX_ATTRIBUTE_FILTERS} filters at most")));
+            if list.len() > MAX_CONDITIONS {
+                return Err(ApiError::parameter(name, format!("may hold {MAX_CONDITIONS} filters at most")));
             }
             for filter in list {
                 let comparison = filter.comparison().map_err(|problem| ApiError::parameter(name, problem))?;

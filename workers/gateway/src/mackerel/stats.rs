@@ -9,8 +9,8 @@ use spanlake_query::predicate::Pattern;
 use spanlake_query::{Aggregate, Group, Predicate, Summary, Test};
 
 use super::{Direction, Listing, Page};
-use crate::api::figures::Figures;
 use crate::error::Result;
+use crate::figures::Figures;
 use crate::params::Params;
 use crate::reader::Reader;
 
@@ -58,8 +58,8 @@ pub(super) async fn http(Reader(querier): Reader, params: Params) -> Result<Json
     let route = |by_status: &[Group]| {
         let mut all = Summary::default();
         by_status.iter().for_each(|group| all.merge(&group.total));
-        let failed: u64 =
-            by_status.iter().filter(|group| group.text(2) >= "500").map(|group| group.total.count()).sum();
+        let is_failure = |group: &&Group| group.text(2).parse().is_ok_and(|status: i64| status >= 500);
+        let failed: u64 = by_status.iter().filter(is_failure).map(|group| group.total.count()).sum();
         Some(Route {
             method: by_status[0].text(0).to_owned(),
             route: by_status[0].key[1].as_deref()?.to_owned(),

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::Path;
 use axum::response::{IntoResponse, Response};
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -17,9 +16,9 @@ use spanlake_model::time::timestamp;
 use spanlake_model::{Nanos, Origin, SpanId, SpanRecord, TraceId};
 use spanlake_query::Traces;
 
-use crate::api::trace::existing_trace;
 use crate::error::Result;
 use crate::reader::Reader;
+use crate::trace::{IdInPath, existing_trace};
 
 #[derive(Serialize)]
 struct Trace<'a> {
@@ -98,8 +97,8 @@ struct Scope<'a> {
     attributes: Attributes<'a>,
 }
 
-pub(super) async fn trace(Reader(querier): Reader, Path(id): Path<String>) -> Result<Response> {
-    let Traces { spans, warnings } = existing_trace(&querier, &id).await?;
+pub(super) async fn trace(Reader(querier): Reader, IdInPath(id): IdInPath) -> Result<Response> {
+    let Traces { spans, warnings } = existing_trace(&querier, id).await?;
     let distinct = spans.iter().map(|record| &record.origin).unique_by(|origin| Arc::as_ptr(origin));
     let origins: HashMap<_, _> = distinct.map(|origin| (Arc::as_ptr(origin), encode(origin))).collect();
     let spans = spans.iter().map(|record| span(record, &origins[&Arc::as_ptr(&record.origin)])).collect();

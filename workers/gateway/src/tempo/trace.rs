@@ -1,7 +1,6 @@
 //! A trace by id, as JSON or protobuf. `start` and `end` are hints, which the trace index has no need of.
 
 use axum::Json;
-use axum::extract::Path;
 use axum::http::HeaderMap;
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
@@ -13,9 +12,9 @@ use spanlake_model::{SpanRecord, records_to_otlp};
 use spanlake_query::Traces;
 
 use super::Partial;
-use crate::api::trace::{existing_trace, trace_id};
 use crate::error::Result;
 use crate::reader::Reader;
+use crate::trace::{IdInPath, existing_trace};
 
 const PROTOBUF: &str = "application/protobuf";
 
@@ -49,8 +48,8 @@ struct ProtobufReply {
     message: String,
 }
 
-pub(super) async fn v1(Reader(querier): Reader, Path(id): Path<String>, headers: HeaderMap) -> Result<Response> {
-    let resource_spans = otlp(existing_trace(&querier, &id).await?.spans);
+pub(super) async fn v1(Reader(querier): Reader, IdInPath(id): IdInPath, headers: HeaderMap) -> Result<Response> {
+    let resource_spans = otlp(existing_trace(&querier, id).await?.spans);
     Ok(match wants_protobuf(&headers) {
         true => protobuf(TracesData { resource_spans }),
         false => Json(Batches { batches: serializable(&resource_spans, Style::Protobuf) }).into_response(),
@@ -58,8 +57,8 @@ pub(super) async fn v1(Reader(querier): Reader, Path(id): Path<String>, headers:
 }
 
 /// A trace that is not there is an empty one: Grafana takes 404 to mean that the route is missing.
-pub(super) async fn v2(Reader(querier): Reader, Path(id): Path<String>, headers: HeaderMap) -> Result<Response> {
-    let Traces { spans, warnings } = querier.trace(trace_id(&id)?).await?;
+pub(super) async fn v2(Reader(querier): Reader, IdInPath(id): IdInPath, headers: HeaderMap) -> Result<Response> {
+    let Traces { spans, warnings } = querier.trace(id).await?;
     let (resource_spans, partial) = (otlp(spans), Partial::of(&warnings));
     if wants_protobuf(&headers) {
         let (is_partial, message) = (partial.is_some(), partial.map(|partial| partial.message).unwrap_or_default());

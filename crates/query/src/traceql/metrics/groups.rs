@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use arrow::array::RecordBatch;
 use itertools::Itertools;
+use spanlake_lake::compute;
 use spanlake_lake::rollup::Digest;
 use spanlake_model::otlp::{AnyValue, Value, plain_json};
 use spanlake_model::time::floor_to;
@@ -19,6 +20,9 @@ use crate::traceql::trace::Trace;
 use crate::traceql::{Attribute, TraceQl};
 use crate::{Aggregate, Error, Field, Group, Predicate, Querier, Result, Scope, Search, Sort, Test};
 
+/// How many groups a metric may keep while it goes through whole traces. Each takes about a kilobyte.
+const MAX_GROUPS: usize = 200_000;
+
 /// By the start of each step that has spans.
 pub(super) type Digests = BTreeMap<Nanos, Digest>;
 pub(super) type Groups = BTreeMap<Vec<Label>, Digests>;
@@ -33,7 +37,7 @@ pub(super) enum Label {
 }
 
 impl Querier {
-    pub(super) async fn groups(
+    pub(super) async fn metric_groups(
         &self,
         query: &TraceQl,
         by: &[Attribute],
@@ -43,7 +47,7 @@ impl Querier {
     ) -> Result<Groups> {
         let filter = query.bound();
         let fields: Option<Vec<_>> = by.iter().map(|by| groupable_fields(by, takes_only_roots(&filter))).collect();
-        match fields.filter(|_| query.spans.is_plain(&query.filters)) {
+        match fields.filter(|_| query.operation.is_plain(&query.filters)) {
             Some(fields) => {
                 let aggregate = Aggregate { step, ..Aggregate::new(range, filter, fields.concat()) };
                 self.aggregated_groups(aggregate, &fields, notes).await
@@ -76,11 +80,12 @@ impl Querier {
             if let Some(at) = (0..are_texts.len()).find(is_unclear) {
                 let is_text = Predicate::Test(whole.group_by[at].clone(), Test::IsOfType(ValueType::Text));
                 for (test, outcome) in [(is_text.clone(), true), (!is_text, false)] {
-                    parts.push_mut((all([filter.clone(), test]), are_texts.clone())).1[at] = Some(outcome);
+                    let mut are_texts = are_texts.clone();
+                    are_texts[at] = Some(outcome);
+                    parts.push((all([filter.clone(), test]), are_texts));
                 }
                 continue;
             }
-            notes.rolled_up_spans += part.rolled_up_spans;
             notes.live_spans += part.live_spans;
             if notes.warnings.is_empty() && part.groups.iter().any(|group| group.may_be_short) {
                 notes.warnings.push(format!("some spans with rare names are counted under {}", Dimension::OTHER));
@@ -105,19 +110,17 @@ impl Querier {
     ) -> Result<(Groups, Vec<String>)> {
         let (mut candidates, columns) = (Candidates::new(self, query, search).await?, query.columns());
         let (mut groups, mut warnings) = (Groups::new(), Vec::new());
-        let mut add = |batches: &[RecordBatch], traces: WholeTraces| {
-            let evaluator = Evaluator::new(query, search.range, batches);
-            for trace in traces.iter().map(|(_, spans)| Trace::new(spans, batches)) {
-                for at in union(&evaluator.run(&trace)) {
-                    let (labels, span) = (by.iter().map(|by| trace.value(&by.source, at).into()), &trace.spans[at]);
-                    let start = step.map_or(search.range.from, |step| floor_to(span.start, step));
-                    groups.entry(labels.collect()).or_default().entry(start).or_default().push(span.duration);
-                }
-            }
-        };
         while !candidates.is_over_budget() {
             let round = candidates.next_round().await?;
-            self.read_whole(search, &round, &columns, &mut warnings, &mut add).await?;
+            let add = |batches: &[RecordBatch], traces: WholeTraces| {
+                compute(|| add_spans(query, by, search.range, step, batches, &traces, &mut groups));
+            };
+            self.read_whole(search, &round, &columns, &mut warnings, add).await?;
+            if groups.len() > MAX_GROUPS {
+                return Err(Error::TooLarge(format!(
+                    "q: by() gives more than {MAX_GROUPS} groups: shorten the range, or group by less"
+                )));
+            }
             if candidates.horizon.is_none() {
                 return Ok((groups, warnings));
             }
@@ -126,6 +129,29 @@ impl Querier {
             "q: this metric needs whole traces, and more than {MAX_CANDIDATES} are candidates: \
              shorten the range, or add a condition on spans"
         )))
+    }
+}
+
+/// Stops once there are too many `groups`.
+fn add_spans(
+    query: &TraceQl,
+    by: &[Attribute],
+    range: TimeRange,
+    step: Option<Nanos>,
+    batches: &[RecordBatch],
+    traces: &WholeTraces,
+    groups: &mut Groups,
+) {
+    let evaluator = Evaluator::new(query, range, batches);
+    for trace in traces.iter().map(|(_, spans)| Trace::new(spans, batches)) {
+        for at in union(&evaluator.run(&trace)) {
+            if groups.len() > MAX_GROUPS {
+                return;
+            }
+            let labels = by.iter().map(|by| trace.value(&by.source, at).into()).collect();
+            let start = step.map_or(range.from, |step| floor_to(trace.spans[at].start, step));
+            groups.entry(labels).or_default().entry(start).or_default().push(trace.spans[at].duration);
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use super::{Parser, Result, SIGNS, check_depth};
 use crate::predicate::{Pattern, ValueType};
 use crate::traceql::condition::{Condition, any};
 use crate::traceql::lexer::{Fault, Token};
-use crate::traceql::spans::Spans;
+use crate::traceql::operation::Operation;
 use crate::traceql::{Attribute, Comparison, Sign, Source};
 use crate::{Operator, Predicate, Test};
 
@@ -21,15 +21,18 @@ enum Operand<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn filter(&mut self) -> Result<Spans> {
+    pub(super) fn filter(&mut self) -> Result<Operation> {
         let offset = self.offset();
         self.count_term()?;
         self.expect("{")?;
         let condition = if self.sees("}") { Condition::constant(true) } else { truth(self.logic()?, offset + 1)? };
         self.expect("}")?;
+        let condition = condition.simplified();
+        // A search may run either as SQL.
         check_depth(&condition.bound(), offset)?;
-        self.filters.push(condition.simplified());
-        Ok(Spans::Filter(self.filters.len() - 1))
+        check_depth(&condition.root_bound(), offset)?;
+        self.filters.push(condition);
+        Ok(Operation::Filter(self.filters.len() - 1))
     }
 
     /// `&&` and `||` have equal precedence, and group from the left.
@@ -91,7 +94,7 @@ fn truth(operand: Operand, offset: usize) -> Result<Condition> {
 fn compare(left: Operand, sign: Sign, right: Operand) -> std::result::Result<Condition, String> {
     let is_equality = matches!(sign, Sign::Is(Operator::Equal) | Sign::NotEqual);
     let is_unordered = |operand: &Operand| match operand {
-        Operand::Attribute(attribute) => attribute.source.keywords().is_some(),
+        Operand::Attribute(attribute) => attribute.keywords().is_some(),
         Operand::Literal(literal) => matches!(literal, Scalar::Bool(_)),
         _ => true,
     };
@@ -103,7 +106,7 @@ fn compare(left: Operand, sign: Sign, right: Operand) -> std::result::Result<Con
             Err("kinds, statuses, truth values and nil compare only by = and !=".to_owned())
         }
         (Operand::Attribute(left), Operand::Attribute(right)) => {
-            match [&left, &right].map(|side| side.source.value_type().map(|known| (known, side.source.keywords()))) {
+            match [&left, &right].map(|side| side.source.value_type().map(|known| (known, side.keywords()))) {
                 [Some(a), Some(b)] if a != b => Err(format!("{} and {} have different types", left.name, right.name)),
                 _ => Ok(Condition::Between(left.source, sign, right.source)),
             }
@@ -112,18 +115,7 @@ fn compare(left: Operand, sign: Sign, right: Operand) -> std::result::Result<Con
             let exists = exists(attribute.source);
             Ok(if sign == Sign::NotEqual { exists } else { Condition::Not(Box::new(exists)) })
         }
-        (Operand::Attribute(Attribute { source, name, .. }), value) => match (source.keywords(), value) {
-            (Some(words), Operand::Keyword(word)) if words.contains(&word) => {
-                Ok(Condition::compare(source, sign.with(word.to_owned().into())))
-            }
-            (Some(words), _) => Err(format!("{name} takes one of {}, without quotes", words.join(", "))),
-            (None, Operand::Literal(literal)) => {
-                check_type(&source, &name, ValueType::of(&literal))?;
-                let literal = padded(literal, source.id_digits());
-                Ok(Condition::compare(source, sign.with(literal)))
-            }
-            (None, _) => Err(format!("{name} is not a kind or a status: put the value in quotes")),
-        },
+        (Operand::Attribute(attribute), value) => compare_with_value(attribute, sign, value),
         (value, attribute @ Operand::Attribute(_)) => compare(attribute, sign.mirrored(), value),
         (Operand::Literal(left), Operand::Literal(right)) if ValueType::of(&left) == ValueType::of(&right) => {
             Ok(Condition::constant(sign.with(right).accepts([left].into_iter())))
@@ -132,11 +124,25 @@ fn compare(left: Operand, sign: Sign, right: Operand) -> std::result::Result<Con
     }
 }
 
+fn compare_with_value(attribute: Attribute, sign: Sign, value: Operand) -> std::result::Result<Condition, String> {
+    let (keywords, Attribute { source, name, .. }) = (attribute.keywords(), attribute);
+    let value = match (keywords, value) {
+        (Some(words), Operand::Keyword(word)) if words.contains(&word) => word.to_owned().into(),
+        (Some(words), _) => return Err(format!("{name} takes one of {}, without quotes", words.join(", "))),
+        (None, Operand::Literal(literal)) => {
+            check_type(&source, &name, ValueType::of(&literal))?;
+            padded(literal, source.id_digits())
+        }
+        (None, _) => return Err(format!("{name} is not a kind or a status: put the value in quotes")),
+    };
+    Ok(Condition::compare(source, sign.with(value)))
+}
+
 fn match_pattern(left: Operand, should_match: bool, right: Operand) -> std::result::Result<Condition, String> {
     let (Operand::Attribute(attribute), Operand::Literal(Scalar::Text(pattern))) = (left, right) else {
         return Err("=~ and !~ take an attribute on the left and a string on the right".to_owned());
     };
-    if attribute.source.keywords().is_some() {
+    if attribute.keywords().is_some() {
         return Err(format!("{} compares only by = and !=", attribute.name));
     }
     check_type(&attribute.source, &attribute.name, ValueType::Text)?;

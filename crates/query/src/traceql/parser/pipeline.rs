@@ -8,7 +8,7 @@ use crate::Field;
 use crate::predicate::ValueType;
 use crate::traceql::lexer::{Fault, Token};
 use crate::traceql::metrics::{Function, Metric};
-use crate::traceql::spans::{Join, Relation, Spans};
+use crate::traceql::operation::{Join, Operation, Relation};
 use crate::traceql::{Comparison, Source};
 
 const MAX_LABELS: usize = 5;
@@ -30,7 +30,7 @@ const UNSUPPORTED_FUNCTIONS: [&str; 8] =
     ["coalesce", "compare", "topk", "bottomk", "min_over_time", "max_over_time", "avg_over_time", "sum_over_time"];
 
 impl Parser<'_> {
-    pub(super) fn pipeline(&mut self) -> Result<Spans> {
+    pub(super) fn pipeline(&mut self) -> Result<Operation> {
         let mut stages = vec![self.stage()?];
         while self.eat("|") {
             let (offset, is_after_metric) = (self.offset(), self.metric.is_some());
@@ -46,41 +46,41 @@ impl Parser<'_> {
         if self.metric.is_some() && SIGNS.iter().any(|(sign, _)| self.sees(sign)) {
             return Err(Fault::unsupported(self.offset(), "comparing a metric"));
         }
-        Ok(Spans::Pipeline(stages))
+        Ok(Operation::Pipeline(stages))
     }
 
-    fn stage(&mut self) -> Result<Spans> {
+    fn stage(&mut self) -> Result<Operation> {
         let offset = self.offset();
         self.count_term()?;
         match self.peek().clone() {
             Token::Word(name) if UNSUPPORTED_FUNCTIONS.contains(&name) => {
                 Err(Fault::unsupported(offset, format_args!("{name}()")))
             }
-            _ if self.eat("by") => self.parenthesised(Self::attribute).map(Spans::By),
+            _ if self.eat("by") => self.parenthesised(Self::attribute).map(Operation::By),
             // Naming an attribute is all that it takes to show it.
             _ if self.eat("select") => {
-                self.parenthesised(|parser| parser.list(Self::attribute)).map(|_| Spans::Pipeline(Vec::new()))
+                self.parenthesised(|parser| parser.list(Self::attribute)).map(|_| Operation::Pipeline(Vec::new()))
             }
             _ if self.eat("count") => {
                 self.no_arguments()?;
-                self.threshold().map(Spans::Count)
+                self.threshold().map(Operation::Count)
             }
             Token::Word(name) if let Ok(figure) = name.parse() => {
                 self.at += 1;
                 let attribute = self.parenthesised(Self::attribute)?;
                 check_type(&attribute.source, &attribute.name, ValueType::Number)
                     .map_err(|message| Fault::new(offset, message))?;
-                Ok(Spans::Figure(figure, attribute, self.threshold()?))
+                Ok(Operation::Figure(figure, attribute, self.threshold()?))
             }
             _ => self.joined(&[("&&", Join::And), ("||", Join::Or)], |parser| parser.joined(&STRUCTURAL, Self::set)),
         }
     }
 
     /// Operands with any of `joins` between them, grouped from the left.
-    fn joined(&mut self, joins: &[(&str, Join)], operand: fn(&mut Self) -> Result<Spans>) -> Result<Spans> {
+    fn joined(&mut self, joins: &[(&str, Join)], operand: fn(&mut Self) -> Result<Operation>) -> Result<Operation> {
         let mut left = operand(self)?;
         while let Some(join) = self.eat_one_of(joins) {
-            left = Spans::Join(Box::new(left), join, Box::new(operand(self)?));
+            left = Operation::Join(Box::new(left), join, Box::new(operand(self)?));
         }
         match NEGATED_STRUCTURAL.iter().find(|symbol| self.sees(symbol)) {
             Some(symbol) => Err(Fault::unsupported(self.offset(), format_args!("negated structure ({symbol})"))),
@@ -88,7 +88,7 @@ impl Parser<'_> {
         }
     }
 
-    fn set(&mut self) -> Result<Spans> {
+    fn set(&mut self) -> Result<Operation> {
         if self.sees("(") { self.parenthesised(Self::pipeline) } else { self.filter() }
     }
 

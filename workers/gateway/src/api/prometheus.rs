@@ -11,8 +11,9 @@ use spanlake_model::{Dimension, Nanos, TimeRange};
 use spanlake_query::aggregate::Statistic;
 use spanlake_query::{Aggregate, Group, Summary};
 
+use super::documented::documented;
 use crate::error::{ApiError, Result};
-use crate::params::{Params, documented, instant};
+use crate::params::Params;
 use crate::reader::Reader;
 
 const EDGE_KEYS: &[(&str, Dimension)] =
@@ -46,7 +47,7 @@ documented!(ScrapeParams {
     params(ScrapeParams),
     responses((status = OK, body = String, content_type = "text/plain"), (status = "default", body = ApiError))
 )]
-pub(crate) async fn prometheus(Reader(querier): Reader, mut params: Params) -> Result<impl IntoResponse> {
+pub(super) async fn prometheus(Reader(querier): Reader, mut params: Params) -> Result<impl IntoResponse> {
     let range = window(&mut params, querier.lake.now())?;
     let (scope, limit) = (params.scope_filters()?, params.count("limit", 1_000, 20_000)?);
     params.finish()?;
@@ -69,15 +70,17 @@ pub(crate) async fn prometheus(Reader(querier): Reader, mut params: Params) -> R
             write_gauge(&mut text, &format!("{level}_{name}"), &format!("{help}, by {level}"), samples);
         }
     }
-    let omitted =
-        levels.iter().map(|(level, _, all)| (format!("{{level=\"{level}\"}}"), all.len().saturating_sub(limit) as f64));
+    let omitted = levels.iter().map(|(level, _, groups)| {
+        let cut_off = groups.len().saturating_sub(limit);
+        (format!("{{level=\"{level}\"}}"), cut_off as f64)
+    });
     write_gauge(&mut text, "omitted_series", "Services, routes and edges that the limit has cut off", omitted);
     write_gauge(&mut text, "window_end_seconds", "When the window ends", [(String::new(), (range.to / SECOND) as f64)]);
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text))
 }
 
 fn window(params: &mut Params, now: Nanos) -> Result<TimeRange> {
-    let to = floor_to(params.with("to", |text| instant(text, now))?.unwrap_or(now - MINUTE), MINUTE);
+    let to = floor_to(params.instant("to", now)?.unwrap_or(now - MINUTE), MINUTE);
     match params.duration("window")?.unwrap_or(5 * MINUTE) {
         length @ MINUTE..=DAY if length % MINUTE == 0 => Ok(TimeRange::new(to - length, to)),
         _ => Err(ApiError::parameter("window", "must be whole minutes, and at most a day")),

@@ -6,11 +6,11 @@ use crate::Predicate;
 
 /// Turns one set of spans into any number of sets.
 #[derive(Clone, Debug)]
-pub(super) enum Spans {
+pub(super) enum Operation {
     /// The number of one of the query's filters.
     Filter(usize),
-    Join(Box<Spans>, Join, Box<Spans>),
-    Pipeline(Vec<Spans>),
+    Join(Box<Operation>, Join, Box<Operation>),
+    Pipeline(Vec<Operation>),
     By(Attribute),
     Count(Comparison),
     Figure(Figure, Attribute, Comparison),
@@ -56,7 +56,7 @@ impl Relation {
     }
 }
 
-impl Spans {
+impl Operation {
     /// Whether the result holds exactly the spans that meet [`Self::bound`].
     pub(super) fn is_plain(&self, filters: &[Condition]) -> bool {
         match self {
