@@ -8,8 +8,8 @@ use foldhash::HashMap;
 
 use crate::batch::{Columns, optional};
 use crate::otlp::{
-    AnyValue, Event, InstrumentationScope, KINDS, KeyValue, Resource, ResourceSpans, STATUSES, ScopeSpans, Span,
-    Status, StatusCode, Value, key_value,
+    Event, InstrumentationScope, KINDS, KeyValue, Resource, ResourceSpans, STATUSES, ScopeSpans, Span, Status,
+    StatusCode, Value, key_value,
 };
 use crate::schema::SPANS;
 use crate::typed_json::read::{Document, Result};
@@ -101,7 +101,7 @@ impl RecordReader {
                 |at| key_value(strings.texts(0).at(at), Value::StringValue(strings.texts(1).at(at).to_owned()));
             let int = |at| key_value(ints.texts(0).at(at), Value::IntValue(ints.ints(1).value(at)));
             let other = |at| {
-                let value: AnyValue = Document::parse(others.texts(1).at(at))?.value();
+                let value = Document::parse(others.texts(1).at(at))?.value();
                 Ok(KeyValue { key: others.texts(0).at(at).to_owned(), value: Some(value), ..KeyValue::default() })
             };
             let scalars = strings.of_row(row).map(string).chain(ints.of_row(row).map(int));

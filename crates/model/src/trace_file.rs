@@ -17,7 +17,7 @@ use crate::request::Receipt;
 use crate::wire::WireError;
 
 /// The most that is held in memory at once: one line, JSON document, frame or `ResourceSpans`.
-pub const MAX_RECORD_BYTES: usize = 512 << 20;
+const MAX_RECORD_BYTES: usize = 512 << 20;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 

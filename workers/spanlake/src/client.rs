@@ -11,7 +11,6 @@ use reqwest::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, 
 use reqwest::redirect::Policy;
 use reqwest::{RequestBuilder, StatusCode, Url};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use spanlake_lake::TenantName;
 use spanlake_model::otlp::ExportTraceServiceResponse;
 
@@ -148,9 +147,17 @@ async fn exchange(request: RequestBuilder) -> Result<(HeaderMap, Bytes), Error> 
 
 /// The API's `error`, the message of OTLP's `google.rpc.Status`, or the start of whatever a proxy answered.
 fn reason(body: &[u8]) -> String {
-    let text = (serde_json::from_slice::<Value>(body).ok().and_then(|json| json["error"].as_str().map(str::to_owned)))
-        .or_else(|| tonic_types::Status::decode(body).ok().map(|status| status.message))
-        .unwrap_or_else(|| String::from_utf8_lossy(body).into());
+    #[derive(serde::Deserialize)]
+    struct ApiError {
+        error: String,
+    }
+    let text = if let Ok(ApiError { error }) = serde_json::from_slice(body) {
+        error
+    } else if let Ok(status) = tonic_types::Status::decode(body) {
+        status.message
+    } else {
+        String::from_utf8_lossy(body).into()
+    };
     printable(&text.trim().chars().take(300).collect::<String>())
 }
 
