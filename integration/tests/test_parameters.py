@@ -9,7 +9,7 @@ from harness.backend import FolderBackend
 from harness.client import Client
 from harness.clock import HOUR, MILLISECOND
 from harness.routes import TRACE_ID, Route, routes
-from harness.spans import NOON, span
+from harness.spans import NOON, Attributes, span
 
 ROUTES = routes(range(NOON, NOON + HOUR))
 NUMBERS = [0, -1, 1, 9_223_372_036, 2**63 - 1, 2**64 - 1]
@@ -29,7 +29,7 @@ OPTIONAL = {
 @pytest.fixture(scope="module")
 def client(folder_backend: FolderBackend) -> Client:
     """Some spans are rolled up and some are not. One ends at the last instant there is."""
-    served = {"http.request.method": "GET", "http.route": "/", "http.response.status_code": 200, "user": "a"}
+    served: Attributes = {"http.request.method": "GET", "http.route": "/", "http.response.status_code": 200}
     root = span("web", kind="server", trace_id=TRACE_ID, attributes=served)
     root.proto.end_time_unix_nano = 2**63 - 1
     folder_backend.writer.send([root, span("stock", parent=root, kind="server", status="error")])
