@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.measure import stored_bytes
 from bench.repeat import Repeat, Template
 from bench.scale import hour
 from bench.scale.result import Result, under
@@ -20,6 +19,8 @@ from lab.deployment import Deployment, deployed
 SMALL_SHARE = 0.01
 # Fewer than a page, so that the search cannot stop before it has been through the hour.
 MATCHES = 10
+# Trino's `parquet.small-file-threshold`.
+READ_WHOLE_BYTES = 3 * 2**20
 
 
 def share_read(source: Source, spans: int) -> Iterator[Result]:
@@ -30,14 +31,16 @@ def share_read(source: Source, spans: int) -> Iterator[Result]:
         store = Path(folder)
         sent = hour.write_raw(store, _noting(source.spread(spans, hour.WINDOW), service, own))
         run("compact", "--store", store, "--grace", "0s")
-        s3, size = lab.client("s3"), stored_bytes(store / "compacted")
+        s3, files = lab.client("s3"), [path.stat().st_size for path in store.glob("compacted/*/*/*.parquet")]
         for path in filter(Path.is_file, store.glob("[a-z]*/**/*")):
             s3.put_object(Bucket=deployment.bucket, Key=str(path.relative_to(store)), Body=path.read_bytes())
         scanned = _search(deployment, service, own)
         deployment.empty()
-    print(f"Trino read {scanned:,} of the {size:,} bytes of {sent:,} spans, for {len(own):,} of {service}", flush=True)
+    print(f"Trino read {scanned:,} bytes for {service}, from {sent:,} spans in files of {files} bytes", flush=True)
     title = f"Share of the hour that Trino reads for a service with {len(own) / sent:.1%} of the spans"
-    yield under(title, 100 * scanned / size, 5, "%")
+    yield under(title, 100 * scanned / sum(files), 5, "%")
+    small = sum(size for size in files if size < READ_WHOLE_BYTES)
+    yield Result("Share of the hour in files so small that Trino reads them whole", f"{small / sum(files):.1%}")
 
 
 def _noting(
