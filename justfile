@@ -145,3 +145,7 @@ pin:
 # Measure 100 million spans, a large hour and 1,000 tenants on a delayed S3; see `just bench-scale --help`
 bench-scale *args:
     just measure bench.scale "$@"
+
+# Measure the workers' requests, and write the AWS bill into docs/cost.md; see `just cost --help`
+cost *args:
+    just measure bench.cost "$@"

@@ -1,0 +1,1 @@
+"""What spanlake costs on AWS, from what its workers are measured to do."""
