@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use prost::Message;
 use rand::prelude::*;
 use spanlake_embedded::Embedded;
-use spanlake_lake::journal::{Body, Entry, Record, Wanted, Writer};
+use spanlake_lake::journal::{Entry, Wanted, Writer};
 use spanlake_lake::maintenance::{self, Role, Urgency};
 use spanlake_lake::store::FolderStore;
 use spanlake_lake::{Lake, Options, Partition, Tenant};
@@ -101,9 +101,8 @@ async fn send(writer: &Writer, spans: &[Span]) {
     };
     let protobuf = otlp::TracesData { resource_spans: spans.iter().map(resource_spans).collect() }.encode_to_vec();
     let (tenant, window) = (Tenant::default(), TimeRange::ALL);
-    let record = Record { tenant: tenant.name.clone(), window, body: Body::compress(&protobuf) };
     let request = Request::scan(protobuf.into(), window).unwrap();
-    writer.commit(vec![Entry { tenant: tenant.clone(), record, request, reservation: Arc::new(()) }]).await.unwrap();
+    writer.commit(vec![Entry::new(tenant.clone(), request.spans)]).await.unwrap();
     writer.flush_for(&tenant.name, Wanted::Starting(window)).await.unwrap();
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use prost::Message;
-use spanlake_lake::journal::{Body, Entry, Record, Writer};
+use spanlake_lake::journal::{Entry, Writer};
 use spanlake_lake::store::FolderStore;
 use spanlake_lake::{Lake, Options, Partition, Tenant, maintenance};
 use spanlake_model::otlp::{ExportTraceServiceRequest, Resource, ResourceSpans, ScopeSpans, Span, Value, key_value};
@@ -56,7 +56,5 @@ fn entry(tenant: &Tenant, trace: u8, start: Nanos) -> Result<Entry, Box<dyn std:
     };
     let protobuf =
         ExportTraceServiceRequest { resource_spans: [(1, "web"), (2, "stock")].map(part).into() }.encode_to_vec();
-    let record = Record { tenant: tenant.name.clone(), window: TimeRange::ALL, body: Body::compress(&protobuf) };
-    let request = Request::scan(protobuf.into(), record.window)?;
-    Ok(Entry { tenant: tenant.clone(), record, request, reservation: Arc::new(()) })
+    Ok(Entry::new(tenant.clone(), Request::scan(protobuf.into(), TimeRange::ALL)?.spans))
 }

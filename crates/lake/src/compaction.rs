@@ -6,15 +6,12 @@ mod plan;
 
 use std::sync::Arc;
 
-use spanlake_model::schema::SPANS;
-
 use self::duplicates::Duplicates;
-use self::merge::Rows;
 pub(crate) use self::plan::LARGE_BYTES;
 pub use self::plan::{Merge, plan};
 use crate::manifest::{Change, FileEntry, FileState, Manifest, Superseded, Tier, ensure};
 use crate::span_file::SpanFile;
-use crate::{Lake, Result, Tenant, compute, concurrently};
+use crate::{Lake, Result, Tenant, concurrently};
 
 /// Carries out `merge`, which was planned on `base`.
 pub async fn run(lake: &Lake, tenant: &Tenant, base: &Manifest, merge: &Merge) -> Result<()> {
@@ -27,7 +24,7 @@ pub async fn run(lake: &Lake, tenant: &Tenant, base: &Manifest, merge: &Merge) -
     {
         Some(copy(lake, base, input).await?)
     } else {
-        encode(lake, tenant, base, &merge.inputs, &inputs, &duplicates).await?
+        encode(lake, tenant, base, &inputs, &duplicates).await?
     };
     lake.commit(base, |next| replace(next, base.revision, merge, output.as_deref())).await.map(drop)
 }
@@ -44,13 +41,10 @@ pub(crate) async fn encode(
     lake: &Lake,
     tenant: &Tenant,
     base: &Manifest,
-    entries: &[Arc<FileEntry>],
     files: &[SpanFile],
     duplicates: &Duplicates,
 ) -> Result<Option<Arc<FileEntry>>> {
-    let columns = SPANS.names();
-    let batches = concurrently(files.iter().map(|file| file.read_all(lake, &columns))).await?;
-    match compute(|| Rows::new(entries, batches).encode_without(duplicates, &tenant.settings)) {
+    match merge::merge(lake, files, duplicates, &tenant.settings).await? {
         Some(file) => file.upload(lake, base, Tier::Compacted).await.map(Some),
         None => Ok(None),
     }

@@ -13,10 +13,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use spanlake_model::request::Request;
+use spanlake_model::request::Packed;
 use spanlake_model::{Day, Hour};
 
-pub use self::format::{Body, Record, decode};
 pub use self::publish::upload_unpublished;
 pub use self::replay::{finish_journals, parse_key};
 pub use self::writer::{Backlog, Entry, Wanted, Writer};
@@ -32,8 +31,8 @@ fn object_key(writer: ObjectId, sequence: u64) -> String {
 pub(crate) async fn partitions_in(lake: &Lake, key: &str) -> Result<BTreeSet<Partition>> {
     let Some(object) = unless_missing(lake.store.get(key).await)? else { return Ok(BTreeSet::new()) };
     let mut partitions = BTreeSet::new();
-    for record in decode(key, &object.bytes)? {
-        partitions.extend(days_of(&record.request(key)?).into_iter().map(|day| Partition::new(&record.tenant, day)));
+    for (tenant, spans) in format::decode(key, &object.bytes)? {
+        partitions.extend(days_of(&spans).into_iter().map(|day| Partition::new(&tenant, day)));
     }
     Ok(partitions)
 }
@@ -48,14 +47,14 @@ pub(crate) async fn list(lake: &Lake) -> Result<Vec<String>> {
 #[derive(Clone)]
 struct Journaled {
     sequence: u64,
-    request: Arc<Request>,
+    spans: Arc<Packed>,
 }
 
-/// The hours that a request's accepted spans start in.
-pub fn hours_of(request: &Request) -> Vec<Hour> {
-    request.spans.iter().map(|span| Hour::of(span.start)).dedup().sorted_unstable().dedup().collect()
+/// The hours that `spans` start in.
+pub fn hours_of(spans: &Packed) -> Vec<Hour> {
+    spans.starts.iter().map(|start| Hour::of(*start)).dedup().sorted_unstable().dedup().collect()
 }
 
-pub fn days_of(request: &Request) -> Vec<Day> {
-    hours_of(request).into_iter().map(Hour::day).dedup().collect()
+pub fn days_of(spans: &Packed) -> Vec<Day> {
+    hours_of(spans).into_iter().map(Hour::day).dedup().collect()
 }

@@ -2,14 +2,16 @@
 
 mod attribute_index;
 mod check;
+mod groups;
 mod read;
 mod write;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::attribute_index::attribute_hash;
+pub(crate) use self::groups::row_groups;
 pub use self::read::{RowGroup, SpanFile};
-pub(crate) use self::write::{EncodedFile, encode};
+pub(crate) use self::write::{EncodedFile, Encoder};
 use crate::hash_index::IndexShape;
 use crate::manifest::FileSummary;
 

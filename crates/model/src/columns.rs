@@ -1,93 +1,85 @@
-//! Turns checked requests into the span table's Arrow columns.
+//! Turns packed spans into the span table's Arrow columns.
 //!
-//! Spans are sorted while they are still references into their requests, and then decoded once, in
-//! order, straight into the builders. Nothing is copied to sort it.
+//! Only references to the spans are sorted. Each row group is then built straight from them, in order.
 
 mod attributes;
 mod builder;
 mod derived;
 mod dictionary;
+mod distinct;
+mod events;
 mod origin;
-mod span;
+mod outline;
 
-use std::cmp::Ordering;
+use std::ops::Range;
 
 use arrow::array::RecordBatch;
 
-use self::builder::SpanColumns;
-use self::origin::{OriginId, Origins};
-use self::span::SpanFields;
+use self::builder::{Numberings, SpanColumns};
+use self::origin::Origins;
+use self::outline::Outline;
 use crate::otlp::KINDS;
-use crate::request::{RawSpan, Request};
+use crate::request::Packed;
 use crate::{Nanos, TimeRange};
 
 pub const UNKNOWN_SERVICE: &str = "unknown_service";
 
 /// Spans in the table's order, each identity once.
 pub struct SortedSpans<'a> {
-    origins: Origins,
-    rows: Vec<Row<'a>>,
+    requests: Vec<&'a Packed>,
+    rows: Vec<Row>,
+    origins: Origins<'a>,
+    numberings: Numberings,
 }
 
 #[derive(Clone, Copy)]
-struct Row<'a> {
+struct Row {
     /// The rank of the service's name.
     service: u32,
     start: Nanos,
-    ids: &'a RawSpan,
-    origin: OriginId,
-    span: &'a [u8],
-}
-
-impl Row<'_> {
-    #[inline]
-    fn cmp_identity(&self, other: &Self) -> Ordering {
-        let kind = |row: &Self| KINDS.name(SpanFields::parse(row.span, |_| (), |_| ()).kind);
-        ((self.service, self.start).cmp(&(other.service, other.start)))
-            .then_with(|| (self.ids.trace, self.ids.id).cmp(&(other.ids.trace, other.ids.id)))
-            .then_with(|| kind(self).cmp(&kind(other)))
-    }
-
-    /// Sorted spans lie all over memory. Touching one's cache lines together lets their misses overlap,
-    /// where parsing would wait for them one by one.
-    #[inline]
-    fn warm_up(&self) {
-        std::hint::black_box(self.span.chunks(64).fold(0, |touched, line| touched ^ line[0]));
-    }
+    request: u32,
+    span: u32,
 }
 
 impl<'a> SortedSpans<'a> {
     /// Takes the spans of `requests` that start in `range`.
-    pub fn new(requests: impl IntoIterator<Item = &'a Request>, range: TimeRange) -> Self {
-        let (mut origins, mut rows) = (origin::Interner::default(), Vec::new());
-        for request in requests {
-            let mut ids = vec![None; request.origins.len()];
-            for span in request.spans.iter().filter(|span| range.contains(span.start)) {
-                let index = span.origin as usize;
-                let origin = *ids[index].get_or_insert_with(|| origins.intern(request, &request.origins[index]));
-                rows.push(Row { service: 0, start: span.start, ids: span, origin, span: request.bytes(&span.place) });
-            }
+    pub fn new(requests: impl IntoIterator<Item = &'a Packed>, range: TimeRange) -> Self {
+        let requests: Vec<_> = requests.into_iter().collect();
+        let (origins, mut rows) = (Origins::new(&requests), Vec::new());
+        for (request, spans) in (0..).zip(&requests) {
+            let wanted = (0..).zip(&spans.starts).filter(|(_, start)| range.contains(**start));
+            rows.extend(wanted.map(|(span, &start)| {
+                let service = origins.service_rank(request, spans.resources[span as usize]);
+                Row { service, start, request, span }
+            }));
         }
-        let origins = origins.finish();
-        for row in &mut rows {
-            row.service = origins.resource(row.origin).service_rank;
-        }
-        rows.sort_unstable_by(Row::cmp_identity);
-        rows.dedup_by(|row, previous| row.cmp_identity(previous).is_eq());
-        Self { origins, rows }
+
+        let ids = |row: &Row| {
+            let (spans, span) = (requests[row.request as usize], row.span as usize);
+            (spans.trace_id(span), spans.span_ids[span])
+        };
+        let kind = |row: &Row| {
+            let spans = requests[row.request as usize];
+            KINDS.name(Outline::parse(spans.outline_parts.get(spans.outlines[row.span as usize])).kind)
+        };
+        let break_tie = |a: &Row, b: &Row| ids(a).cmp(&ids(b)).then_with(|| kind(a).cmp(&kind(b)));
+        let is_tie = |a: &Row, b: &Row| (a.service, a.start) == (b.service, b.start);
+        rows.sort_unstable_by_key(|row| u128::from(row.service) << u64::BITS | row.start as u128);
+        rows.chunk_by_mut(is_tie).filter(|tied| tied.len() > 1).for_each(|tied| tied.sort_unstable_by(break_tie));
+        rows.dedup_by(|row, previous| is_tie(row, previous) && break_tie(row, previous).is_eq());
+        Self { numberings: Numberings::new(&requests), requests, rows, origins }
     }
 
     /// For each span in order, a number that stands for its service and its size as OTLP.
     pub fn services_and_sizes(&self) -> impl Iterator<Item = (u32, usize)> {
-        self.rows.iter().map(|row| (row.service, row.span.len()))
+        self.rows.iter().map(|row| (row.service, self.requests[row.request as usize].sizes[row.span as usize] as usize))
     }
 
     /// Decodes some of the spans. `sample_rate_attribute` names the span attribute that holds a sampling weight, if any.
-    pub fn decode(&self, rows: std::ops::Range<usize>, sample_rate_attribute: Option<&str>) -> RecordBatch {
-        let mut columns = SpanColumns::new(&self.origins, sample_rate_attribute, rows.len());
-        for rows in self.rows[rows].chunks(16) {
-            rows.iter().for_each(Row::warm_up);
-            rows.iter().for_each(|row| columns.push(row.origin, row.span));
+    pub fn decode(&mut self, rows: Range<usize>, sample_rate_attribute: Option<&str>) -> RecordBatch {
+        let mut columns = SpanColumns::new(&self.origins, &mut self.numberings, sample_rate_attribute, rows.len());
+        for row in &self.rows[rows] {
+            columns.push(row.request, self.requests[row.request as usize], row.span as usize);
         }
         columns.finish()
     }

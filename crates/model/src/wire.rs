@@ -25,14 +25,17 @@ pub enum Wire<'a> {
     Bytes(&'a [u8]),
 }
 
-/// The fields of one message, as (number, payload).
+/// A field's number and its payload.
+pub type Field<'a> = (u32, Wire<'a>);
+
+/// The fields of one message.
 #[derive(Clone)]
 pub struct Fields<'a>(pub &'a [u8]);
 
 impl<'a> Fields<'a> {
     /// The next field, or `None` at the end.
     #[inline(always)]
-    pub fn try_next(&mut self) -> Result<Option<(u32, Wire<'a>)>, WireError> {
+    pub fn try_next(&mut self) -> Result<Option<Field<'a>>, WireError> {
         if self.0.is_empty() {
             return Ok(None);
         }
@@ -48,6 +51,13 @@ impl<'a> Fields<'a> {
             _ => return Err(WireError::BadTag),
         };
         Ok(Some((tag >> 3, payload)))
+    }
+
+    /// The next field, and its bytes from the tag on.
+    #[inline(always)]
+    pub(crate) fn try_next_encoded(&mut self) -> Result<Option<(Field<'a>, &'a [u8])>, WireError> {
+        let before = self.0;
+        Ok(self.try_next()?.map(|field| (field, &before[..before.len() - self.0.len()])))
     }
 
     #[inline(always)]
@@ -83,7 +93,7 @@ impl<'a> Fields<'a> {
 }
 
 impl<'a> Iterator for Fields<'a> {
-    type Item = (u32, Wire<'a>);
+    type Item = Field<'a>;
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {

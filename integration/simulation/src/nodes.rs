@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use parking_lot::Mutex;
 use spanlake_compact::Compactor;
-use spanlake_ingest::{Ingester, Payload};
+use spanlake_ingest::Ingester;
 use spanlake_lake::compaction::{self, Merge};
 use spanlake_lake::journal::{Writer, finish_journals};
 use spanlake_lake::manifest::Tier;
@@ -53,7 +53,8 @@ pub(crate) async fn live(role: Role, process: &Arc<Process>, shared: &Shared) {
     match role {
         Role::Ingest => {
             let flush_interval = Duration::from_secs(world.chance.pick(&[1, 10, 60]));
-            let options = spanlake_ingest::Options { buffer_bytes: 1 << 20, flush_interval };
+            let background = tokio::runtime::Handle::current();
+            let options = spanlake_ingest::Options { buffer_bytes: 1 << 20, flush_interval, background };
             let (ingester, flusher) = Ingester::start(lake.clone(), compact_queue, options, stop);
             let _flusher = tokio_util::task::AbortOnDropHandle::new(flusher);
             let node = IngestNode { world, lake: &lake, ingester, shared, acknowledged: Mutex::default() };
@@ -123,7 +124,7 @@ impl IngestNode<'_> {
         let Ok(registry) = self.lake.registry().await else { return false };
         let Ok(tenant) = registry.tenant(&name.parse().expect("the name is valid")) else { return true };
         self.world.ledger.lock().send(name, spans);
-        let payload = Payload { protobuf: workload::request(spans), compressed: None };
+        let payload = workload::request(spans);
         let Ok(receipt) = self.ingester.accept(&tenant, payload).await else { return false };
         let mut ledger = self.world.ledger.lock();
         for id in ledger.acknowledge(name, spans, receipt.rejected) {

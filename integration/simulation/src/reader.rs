@@ -12,7 +12,6 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use prost::Message;
 use serde_json::Value;
-use spanlake_model::otlp::ExportTraceServiceRequest;
 use spanlake_model::{Nanos, TraceId};
 
 use crate::Verdict;
@@ -40,6 +39,12 @@ pub(crate) struct File {
 
 /// The number of spans and their total duration, by period length in seconds, period start, service and name.
 pub(crate) type Sums = BTreeMap<(i64, Nanos, String, String), (i64, Nanos)>;
+
+#[derive(Message)]
+struct JournaledRequest {
+    #[prost(sfixed64, repeated, tag = "2")]
+    span_ids: Vec<i64>,
+}
 
 /// What has been decoded, by the version of its bytes.
 type Decoded<T> = Mutex<HashMap<Arc<str>, Arc<T>>>;
@@ -160,15 +165,11 @@ impl Reader {
             while records.has_remaining() {
                 let length = records.get_u8().into();
                 let tenant = String::from_utf8_lossy(&records.split_to(length)).into_owned();
-                let (window, _codec) = (records.get_u64_le()..records.get_u64_le(), records.get_u8());
                 let length = records.get_u32_le() as usize;
                 let protobuf =
                     lz4_flex::block::decompress_size_prepended(&records.split_to(length)).expect("it is LZ4");
-                let request = ExportTraceServiceRequest::decode(protobuf.as_slice()).expect("it is OTLP");
-                let all =
-                    request.resource_spans.into_iter().flat_map(|part| part.scope_spans).flat_map(|part| part.spans);
-                let accepted = all.filter(|span| window.contains(&span.start_time_unix_nano));
-                spans.extend(accepted.map(|span| (tenant.clone(), span.span_id.as_slice().get_i64())));
+                let request = JournaledRequest::decode(protobuf.as_slice()).expect("it is protobuf");
+                spans.extend(request.span_ids.into_iter().map(|id| (tenant.clone(), id)));
             }
             Ok(spans)
         })

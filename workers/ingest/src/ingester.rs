@@ -8,10 +8,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use spanlake_lake::journal::{Body, Entry, Record, Writer, hours_of};
+use spanlake_lake::journal::{Entry, Writer, hours_of};
 use spanlake_lake::{Error, Lake, Queue, Tenant};
 use spanlake_model::request::{Receipt, Request};
 use spanlake_model::wire::WireError;
+use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -31,13 +32,8 @@ pub struct Options {
     pub buffer_bytes: usize,
     /// How long they wait there at most.
     pub flush_interval: Duration,
-}
-
-/// An `ExportTraceServiceRequest`.
-pub struct Payload {
-    pub protobuf: Bytes,
-    /// The same bytes as the sender compressed them, if it did.
-    pub compressed: Option<Body>,
+    /// Where the flushes run, and the decoding for tenants that send many requests at once.
+    pub background: Handle,
 }
 
 /// Why none of a request was stored.
@@ -66,6 +62,7 @@ impl Refusal {
 
 pub struct Ingester {
     lake: Lake,
+    pub(crate) background: Handle,
     writer: Arc<Writer>,
     admission: Admission,
     commits: mpsc::UnboundedSender<Commit>,
@@ -85,11 +82,9 @@ impl Ingester {
         let flusher = Flusher::new(lake.clone(), writer.clone(), compact_queue, options.clone());
         let committer = Committer::new(lake.clone(), writer.clone(), flusher.waker());
         let committing = tokio::spawn(committer.run(waiting, stop));
-        let task = tokio::spawn(flusher.run_until(committing));
-        (
-            Arc::new(Self { admission: Admission::new(options.buffer_bytes, writer.clone()), lake, writer, commits }),
-            task,
-        )
+        let task = options.background.spawn(flusher.run_until(committing));
+        let admission = Admission::new(options.buffer_bytes, writer.clone());
+        (Arc::new(Self { lake, background: options.background, writer, admission, commits }), task)
     }
 
     /// For queries in this process, which flush what they are about to read.
@@ -97,43 +92,45 @@ impl Ingester {
         self.writer.clone()
     }
 
-    /// On success the accepted spans survive the loss of this process.
-    pub async fn accept(&self, tenant: &Tenant, payload: Payload) -> Result<Receipt, Refusal> {
-        let outcome = self.store(tenant, payload).await;
-        if let Ok(receipt) = &outcome {
-            metrics::counter!("spanlake_accepted_spans_total", "tenant" => tenant.name.to_string())
-                .increment(receipt.accepted);
-            metrics::counter!("spanlake_rejected_spans_total", "tenant" => tenant.name.to_string())
-                .increment(receipt.rejected);
-        }
-        outcome
+    /// Stores an `ExportTraceServiceRequest`. On success the accepted spans survive the loss of this process.
+    pub async fn accept(&self, tenant: &Tenant, protobuf: Bytes) -> Result<Receipt, Refusal> {
+        let (entry, receipt) = self.pack(tenant, protobuf)?;
+        self.store(tenant, entry, &receipt).await.map(|()| receipt)
     }
 
-    async fn store(&self, tenant: &Tenant, Payload { protobuf, compressed }: Payload) -> Result<Receipt, Refusal> {
-        let now = self.lake.now();
-        let window = tenant.window(now, self.lake.options.retention);
-        let request = Request::scan(protobuf, window)?;
-        let receipt = request.receipt.clone();
-        match hours_of(&request).len() {
-            0 => return Ok(receipt),
-            hours if hours > MAX_HOURS_PER_REQUEST => return Err(Refusal::TooManyHours(hours)),
-            _ => {}
+    /// The half of [`Self::accept`] that takes CPU.
+    pub(crate) fn pack(&self, tenant: &Tenant, protobuf: Bytes) -> Result<(Entry, Receipt), Refusal> {
+        let window = tenant.window(self.lake.now(), self.lake.options.retention);
+        let Request { spans, receipt } = Request::scan(protobuf, window)?;
+        match hours_of(&spans).len() {
+            ..=MAX_HOURS_PER_REQUEST => Ok((Entry::new(tenant.clone(), spans), receipt)),
+            hours => Err(Refusal::TooManyHours(hours)),
         }
-        let reservation = self.admission.admit(tenant, &request, now).await.map(Arc::new).inspect_err(|_| {
-            metrics::counter!("spanlake_refused_spans_total", "tenant" => tenant.name.to_string())
-                .increment(receipt.accepted);
-        })?;
-        let body = compressed.unwrap_or_else(|| Body::compress(request.body()));
-        let record = Record { tenant: tenant.name.clone(), window, body };
+    }
+
+    /// The half that waits.
+    pub(crate) async fn store(&self, tenant: &Tenant, mut entry: Entry, receipt: &Receipt) -> Result<(), Refusal> {
+        let count = |name, spans| metrics::counter!(name, "tenant" => tenant.name.to_string()).increment(spans);
+        if !entry.spans().is_empty() {
+            let claim = self.admission.admit(tenant, entry.spans(), self.lake.now()).await;
+            entry.reservation =
+                Arc::new(claim.inspect_err(|_| count("spanlake_refused_spans_total", receipt.accepted))?);
+            self.commit(entry).await?;
+        }
+        count("spanlake_accepted_spans_total", receipt.accepted);
+        count("spanlake_rejected_spans_total", receipt.rejected);
+        Ok(())
+    }
+
+    async fn commit(&self, entry: Entry) -> Result<(), Refusal> {
         let (reply, committed) = oneshot::channel();
-        let commit = Commit::new(Entry { tenant: tenant.clone(), record, request, reservation }, reply);
-        self.commits.send(commit).map_err(|_| Refusal::ShuttingDown)?;
+        self.commits.send(Commit { entry, reply }).map_err(|_| Refusal::ShuttingDown)?;
         // The commit goes on after this wait. If it lands, the client's retry is known for a resend.
         let patience = if self.lake.store.is_remote() { LONGEST_WAIT_FOR_S3 } else { Duration::MAX };
-        let committed = tokio::time::timeout(patience, committed).await;
-        committed
-            .map_err(|_| Error::store("write", "the journal", "it is too slow"))?
-            .map_err(|_| Refusal::ShuttingDown)??;
-        Ok(receipt)
+        match tokio::time::timeout(patience, committed).await {
+            Ok(Ok(outcome)) => Ok(outcome?),
+            Ok(Err(_committer_ended)) => Err(Refusal::ShuttingDown),
+            Err(_elapsed) => Err(Error::store("write", "the journal", "it is too slow").into()),
+        }
     }
 }

@@ -5,4 +5,4 @@ mod ingester;
 mod pool;
 
 pub use front::Front;
-pub use ingester::{Ingester, MAX_HOURS_PER_REQUEST, Options, Payload, Refusal};
+pub use ingester::{Ingester, MAX_HOURS_PER_REQUEST, Options, Refusal};

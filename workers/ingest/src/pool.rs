@@ -46,6 +46,11 @@ impl Pool {
 }
 
 impl Claim {
+    /// Whether it is all that its tenant holds.
+    pub(crate) fn is_alone(&self) -> bool {
+        self.pool.state.lock().held.get(&self.tenant).is_none_or(|held| *held == self.bytes)
+    }
+
     /// Waits until the tenant may have `bytes` more.
     pub(crate) async fn grow(&mut self, bytes: usize) {
         loop {

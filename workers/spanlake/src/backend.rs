@@ -12,6 +12,7 @@ use spanlake_aws::{Account, Location, S3Store};
 use spanlake_embedded::Embedded;
 use spanlake_lake::store::FolderStore;
 use spanlake_lake::{Lake, Options, Store};
+use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 
 pub(crate) use self::services::{QueueArgs, ServiceArgs};
@@ -90,10 +91,10 @@ impl StoreArgs {
         Embedded::new(lake.clone(), self.memory_share(4))
     }
 
-    pub(crate) fn ingest_options(&self, flush_interval: Duration) -> spanlake_ingest::Options {
-        // Beyond this, larger files gain nothing, and compaction would need more memory to rewrite one.
-        const LARGEST_BUFFER: usize = 1 << 30;
-        spanlake_ingest::Options { buffer_bytes: self.memory_share(4).min(LARGEST_BUFFER), flush_interval }
+    pub(crate) fn ingest_options(&self, flush_interval: Duration, background: Handle) -> spanlake_ingest::Options {
+        // Beyond this, larger files gain little, and a query that has to flush first waits for seconds.
+        const LARGEST_BUFFER: usize = 512 << 20;
+        spanlake_ingest::Options { buffer_bytes: self.memory_share(5).min(LARGEST_BUFFER), flush_interval, background }
     }
 }
 

@@ -13,7 +13,7 @@ use crate::manifest::{FileEntry, Manifest, Tier};
 
 /// A file that holds this much OTLP is not worth encoding again.
 pub(crate) const LARGE_BYTES: u64 = 32 << 20;
-/// One merge holds its inputs in memory. It stops taking more here.
+/// One merge holds its inputs in memory, as they are stored. It stops taking more here.
 const MERGE_BYTES: u64 = 96 << 20;
 const MERGE_FILES: usize = 128;
 /// How long raw files wait for company. This bounds how long a client's duplicate is counted.

@@ -9,8 +9,11 @@ use spanlake_model::{Day, Hour};
 
 use super::{Journaled, hours_of};
 use crate::manifest::{FileEntry, Manifest, Tier, ensure};
-use crate::span_file::{self, EncodedFile};
+use crate::span_file::{EncodedFile, Encoder, row_groups};
 use crate::{Lake, ObjectId, Partition, Result, Tenant, compute, concurrently};
+
+/// A flush of less takes a moment, and does not wait behind those of busy tenants.
+const SMALL_BYTES: usize = 256 << 10;
 
 /// Publishes the spans that start on `day` and lie above the writer's watermark, and returns the manifest that has them.
 ///
@@ -30,9 +33,12 @@ pub(super) async fn publish(
         let unpublished = &requests[requests.partition_point(|journaled| Some(journaled.sequence) <= watermark)..];
         let Some(last) = unpublished.last() else { return Ok(manifest) };
 
-        let encoder = lake.encoders.acquire().await;
-        let encoded = compute(|| encode_hours(tenant, day, unpublished));
-        drop(encoder);
+        let encoded = if unpublished.iter().map(|journaled| journaled.spans.memory()).sum::<usize>() < SMALL_BYTES {
+            encode_hours(tenant, day, unpublished)
+        } else {
+            let _turn = lake.encoders.acquire().await;
+            compute(|| encode_hours(tenant, day, unpublished))
+        };
         let files = concurrently(encoded.into_iter().map(|file| file.upload(lake, &manifest, Tier::Raw))).await?;
         let committed = lake.commit(&manifest, |next| {
             ensure(next.watermarks.insert(writer, last.sequence) == watermark)?;
@@ -53,21 +59,23 @@ pub async fn upload_unpublished(
     request: Request,
 ) -> Result<Vec<Arc<FileEntry>>> {
     let manifest = Manifest::empty(Partition::new(&tenant.name, day));
-    let encoded = encode_hours(tenant, day, &[Journaled { sequence: 0, request: Arc::new(request) }]);
+    let encoded = encode_hours(tenant, day, &[Journaled { sequence: 0, spans: Arc::new(request.spans) }]);
     concurrently(encoded.into_iter().map(|file| file.upload(lake, &manifest, Tier::Raw))).await
 }
 
 fn encode_hours(tenant: &Tenant, day: Day, requests: &[Journaled]) -> Vec<EncodedFile> {
     let mut by_hour = BTreeMap::<Hour, Vec<_>>::new();
-    for Journaled { request, .. } in requests {
-        for hour in hours_of(request).into_iter().filter(|hour| hour.day() == day) {
-            by_hour.entry(hour).or_default().push(&**request);
+    for Journaled { spans, .. } in requests {
+        for hour in hours_of(spans).into_iter().filter(|hour| hour.day() == day) {
+            by_hour.entry(hour).or_default().push(&**spans);
         }
     }
     let encode = |(hour, requests): (Hour, Vec<_>)| {
-        let spans = SortedSpans::new(requests, hour.range());
-        let decode = |rows| spans.decode(rows, tenant.settings.sample_rate_attribute.as_deref());
-        span_file::encode(spans.services_and_sizes(), decode, &tenant.settings)
+        let (mut spans, mut encoder) = (SortedSpans::new(requests, hour.range()), Encoder::new(&tenant.settings));
+        for group in row_groups(spans.services_and_sizes()) {
+            encoder.push(&spans.decode(group.rows.clone(), tenant.settings.sample_rate_attribute.as_deref()), &group);
+        }
+        encoder.finish()
     };
     by_hour.into_iter().map(encode).collect()
 }

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use bytes::Bytes;
 use spanlake_model::Nanos;
 
+use super::format::decode;
 use super::publish::publish;
-use super::{Journaled, days_of, decode, object_key};
+use super::{Journaled, days_of, object_key};
 use crate::error::unless_missing;
 use crate::layout::JOURNAL;
 use crate::tenant::Registry;
@@ -127,14 +127,12 @@ impl Replay<'_> {
 }
 
 impl Run {
-    fn add(&mut self, sequence: u64, key: &str, object: &Bytes) -> Result<()> {
-        let records = decode(key, object)?;
-        let requests = records.iter().map(|record| record.request(key)).collect::<Result<Vec<_>>>()?;
-        for (record, request) in records.iter().zip(requests) {
-            self.bytes += request.memory();
-            let journaled = Journaled { sequence, request: Arc::new(request) };
-            for day in days_of(&journaled.request) {
-                self.requests.entry(Partition::new(&record.tenant, day)).or_default().push(journaled.clone());
+    fn add(&mut self, sequence: u64, key: &str, object: &[u8]) -> Result<()> {
+        for (tenant, spans) in decode(key, object)? {
+            self.bytes += spans.memory();
+            let journaled = Journaled { sequence, spans: Arc::new(spans) };
+            for day in days_of(&journaled.spans) {
+                self.requests.entry(Partition::new(&tenant, day)).or_default().push(journaled.clone());
             }
         }
         self.sequences.insert(sequence);

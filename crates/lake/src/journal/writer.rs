@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use parking_lot::Mutex;
-use spanlake_model::request::Request;
+use spanlake_model::request::Packed;
 use spanlake_model::{Nanos, TimeRange, TraceId};
 
-use super::format::{Record, encode};
+use super::format::{encode, encode_record};
 use super::publish::publish;
 use super::{Journaled, days_of, object_key};
 use crate::manifest::Manifest;
@@ -17,11 +17,26 @@ use crate::{Error, Lake, ObjectId, Partition, Result, Tenant, TenantName, concur
 
 /// A checked request on its way into the journal.
 pub struct Entry {
-    pub tenant: Tenant,
-    pub record: Record,
-    pub request: Request,
+    tenant: Tenant,
+    spans: Packed,
+    record: Vec<u8>,
     /// Dropped once the request has left memory, so that the caller can account for it.
     pub reservation: Arc<dyn Send + Sync>,
+}
+
+impl Entry {
+    pub fn new(tenant: Tenant, spans: Packed) -> Self {
+        Self { record: encode_record(&tenant.name, &spans), tenant, spans, reservation: Arc::new(()) }
+    }
+
+    pub fn spans(&self) -> &Packed {
+        &self.spans
+    }
+
+    /// Equal for a request and its resend.
+    pub fn fingerprint(&self) -> u128 {
+        xxhash_rust::xxh3::xxh3_128(&self.record)
+    }
 }
 
 /// The spans that a query is about to read.
@@ -76,11 +91,11 @@ impl Writer {
     ///
     /// After a failure the number is skipped. If the object did land, its requests were never acknowledged,
     /// so it does not matter whether a replay finds it.
-    pub async fn commit(&self, entries: Vec<Entry>) -> Result<()> {
+    pub async fn commit(&self, mut entries: Vec<Entry>) -> Result<()> {
         let mut next_sequence = self.next_sequence.lock().await;
         let sequence = *next_sequence;
         *next_sequence += 1;
-        let object = encode(entries.iter().map(|entry| &entry.record));
+        let object = encode(&entries.iter_mut().map(|entry| std::mem::take(&mut entry.record)).collect::<Vec<_>>());
         let written = match self.lake.store.put(&object_key(self.id, sequence), object, Condition::Absent).await {
             // Nobody else writes under this id, so the store's own retry has met its first attempt.
             Err(Error::Conflict { .. }) => Ok(()),
@@ -90,13 +105,13 @@ impl Writer {
         let (now, mut state) = (self.lake.now(), self.state.lock());
         state.undeleted.insert(sequence);
         written?;
-        for Entry { tenant, request, reservation, .. } in entries {
-            let request = Arc::new(request);
-            for day in days_of(&request) {
+        for Entry { tenant, spans, reservation, .. } in entries {
+            let spans = Arc::new(spans);
+            for day in days_of(&spans) {
                 let buffer = state.buffers.entry(Partition::new(&tenant.name, day)).or_default();
                 buffer.tenant = tenant.clone();
-                buffer.bytes += request.memory();
-                buffer.requests.push(Journaled { sequence, request: request.clone() });
+                buffer.bytes += spans.memory();
+                buffer.requests.push(Journaled { sequence, spans: spans.clone() });
                 buffer.arrivals.push((now, reservation.clone()));
             }
         }
@@ -133,7 +148,7 @@ impl Writer {
         let buffer = state.buffers.get_mut(partition).expect("only the holder of `flushing` empties a buffer");
         buffer.obstacle = published.as_ref().err().filter(|error| error.faulty_object().is_some()).cloned();
         let manifest = published?;
-        buffer.bytes -= buffer.requests.drain(..requests.len()).map(|flushed| flushed.request.memory()).sum::<usize>();
+        buffer.bytes -= buffer.requests.drain(..requests.len()).map(|flushed| flushed.spans.memory()).sum::<usize>();
         buffer.arrivals.drain(..requests.len());
         if buffer.requests.is_empty() {
             state.buffers.remove(partition);
@@ -179,14 +194,15 @@ impl Writer {
 
 impl Wanted<'_> {
     fn is_among(self, partition: &Partition, requests: &[Journaled]) -> bool {
-        let mut spans = requests.iter().flat_map(|journaled| &journaled.request.spans);
+        let spans = requests.iter().map(|journaled| &journaled.spans);
         match self {
             Self::Starting(range) => {
-                range.overlaps(partition.day.range()) && spans.any(|span| range.contains(span.start))
+                range.overlaps(partition.day.range())
+                    && spans.flat_map(|spans| &spans.starts).any(|start| range.contains(*start))
             }
             Self::Traces(traces) => {
                 let traces: HashSet<_> = traces.iter().collect();
-                spans.any(|span| traces.contains(&span.trace))
+                spans.flat_map(|spans| spans.trace_ids()).any(|trace| traces.contains(&trace))
             }
         }
     }

@@ -143,7 +143,7 @@ impl Table<'_> {
             true if live.is_some() && entry.tier == Tier::Compacted => Some(entry.clone()),
             true => Some(compaction::copy(lake, base, &entry).await?),
             // This also saves a file of which only the indexes are damaged.
-            false => compaction::encode(lake, tenant, base, entries, files, &duplicates).await?,
+            false => compaction::encode(lake, tenant, base, files, &duplicates).await?,
         };
         self.files.extend(taken);
         Ok(())

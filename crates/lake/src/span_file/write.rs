@@ -1,12 +1,11 @@
 //! Encodes sorted spans as one file.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::RecordBatch;
 use bytes::Bytes;
-use foldhash::HashSet;
+use foldhash::{HashSet, HashSetExt};
 use itertools::Itertools;
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::basic::{Compression, Encoding};
@@ -17,6 +16,7 @@ use spanlake_model::schema::SPANS;
 use spanlake_model::{Hour, Nanos};
 
 use super::attribute_index::attribute_hashes;
+use super::groups::{MAX_GROUP_ROWS, PlannedGroup};
 use super::{BLOCK_ROWS, Contents};
 use crate::hash_index::IndexBuilder;
 use crate::manifest::{FileEntry, FileState, FileSummary, Manifest, Tier};
@@ -24,11 +24,6 @@ use crate::parquet_file::{Extent, ParquetWriter, common_properties};
 use crate::store::Condition;
 use crate::{Lake, Result, TenantSettings};
 
-/// Reading one span decodes its row group's dictionaries, which keeps row groups this small.
-const MAX_GROUP_ROWS: usize = 16 * BLOCK_ROWS;
-const MAX_GROUP_OTLP_BYTES: usize = 24 << 20;
-/// Services with fewer rows than this share a row group, whose overhead would outweigh them.
-const TINY_SERVICE_ROWS: usize = 512;
 const MAX_LISTED_SERVICES: usize = 32;
 
 static PROPERTIES: LazyLock<WriterProperties> = LazyLock::new(|| {
@@ -77,69 +72,79 @@ impl EncodedFile {
     }
 }
 
-/// Encodes at least one span, all of one hour. `rows` gives each span's service and size in the table's
-/// order, and `decode` gives the columns of a range of them.
-pub(crate) fn encode(
-    rows: impl Iterator<Item = (u32, usize)>,
-    decode: impl Fn(Range<usize>) -> RecordBatch,
-    settings: &TenantSettings,
-) -> EncodedFile {
-    let rows: Vec<_> = rows.collect();
-    let mut parquet = ParquetWriter::new(&SPANS, PROPERTIES.clone());
-    let (mut traces, mut attributes) = (IndexBuilder::default(), IndexBuilder::default());
-    let (mut blocks, mut digests, mut services) = (0.., HashSet::default(), BTreeSet::new());
-    let (mut first_ns, mut last_ns, mut max_duration_ns) = (Nanos::MAX, 0, 0);
-
-    for (group, batch) in (0..).zip(row_groups(&rows).into_iter().map(decode)) {
-        parquet.write_row_group(&batch);
-        attributes.add(group, attribute_hashes(&batch, settings.indexed_attributes.as_deref()));
-        let (trace_ids, service) = (batch.trace_ids(), batch.texts("service"));
-        for (first, block) in (0..batch.num_rows()).step_by(BLOCK_ROWS).zip(&mut blocks) {
-            digests.extend((first..batch.num_rows()).take(BLOCK_ROWS).map(|row| trace_ids.at(row).digest()));
-            traces.add(block, digests.drain());
-        }
-        services
-            .extend(service.codes.values().iter().dedup().map(|code| service.values.value(*code as usize).to_owned()));
-        first_ns = batch.ints("start_ns").values().iter().copied().fold(first_ns, Nanos::min);
-        last_ns = batch.ints("start_ns").values().iter().copied().fold(last_ns, Nanos::max);
-        max_duration_ns = batch.ints("duration_ns").values().iter().copied().fold(max_duration_ns, Nanos::max);
-    }
-
-    let is_short_list = services.len() <= MAX_LISTED_SERVICES && services.iter().all(|name| name.len() <= 128);
-    let summary = FileSummary {
-        rows: rows.len() as u64,
-        otlp_bytes: rows.iter().map(|(_, size)| *size as u64).sum(),
-        first_ns,
-        last_ns,
-        max_duration_ns,
-        services: is_short_list.then(|| services.into_iter().collect()),
-        trace_index: parquet.write_section(|at| traces.finish(at)),
-    };
-    let attribute_index = parquet.write_section(|at| attributes.finish(at));
-    let contents = Contents { summary, attribute_index, indexed_attributes: settings.indexed_attributes.clone() };
-    let (bytes, extent) = parquet.finish(&contents);
-    EncodedFile { bytes, extent, summary: contents.summary }
+/// Takes the row groups of a file in order. It needs at least one, and all spans must be of one hour.
+pub(crate) struct Encoder {
+    parquet: ParquetWriter,
+    indexed_attributes: Option<Vec<String>>,
+    traces: IndexBuilder,
+    attributes: IndexBuilder,
+    groups: u16,
+    blocks: u16,
+    rows: usize,
+    otlp_bytes: usize,
+    first_ns: Nanos,
+    last_ns: Nanos,
+    max_duration_ns: Nanos,
+    services: BTreeSet<String>,
 }
 
-/// Gives each service row groups of its own, of equal size, except that tiny neighbours share one.
-fn row_groups(rows: &[(u32, usize)]) -> Vec<Range<usize>> {
-    let mut groups: Vec<Range<usize>> = Vec::new();
-    let mut shared_bytes = None;
-    for service in rows.chunk_by(|a, b| a.0 == b.0) {
-        let start = groups.last().map_or(0, |last| last.end);
-        let (end, bytes) = (start + service.len(), service.iter().map(|(_, size)| size).sum::<usize>());
-        let is_tiny = service.len() < TINY_SERVICE_ROWS;
-        match (groups.last_mut(), shared_bytes.filter(|_| is_tiny).map(|shared: usize| shared + bytes)) {
-            (Some(last), Some(total)) if last.len() < 2 * BLOCK_ROWS && total <= MAX_GROUP_OTLP_BYTES => {
-                (last.end, shared_bytes) = (end, Some(total));
-            }
-            _ => {
-                let parts = service.len().div_ceil(MAX_GROUP_ROWS).max(bytes.div_ceil(MAX_GROUP_OTLP_BYTES));
-                let length = service.len().div_ceil(parts);
-                groups.extend((start..end).step_by(length).map(|first| first..end.min(first + length)));
-                shared_bytes = is_tiny.then_some(bytes);
-            }
+impl Encoder {
+    pub(crate) fn new(settings: &TenantSettings) -> Self {
+        let (traces, attributes, groups, blocks, rows, otlp_bytes, services) = Default::default();
+        Self {
+            parquet: ParquetWriter::new(&SPANS, PROPERTIES.clone()),
+            indexed_attributes: settings.indexed_attributes.clone(),
+            traces,
+            attributes,
+            groups,
+            blocks,
+            rows,
+            otlp_bytes,
+            first_ns: Nanos::MAX,
+            last_ns: 0,
+            max_duration_ns: 0,
+            services,
         }
     }
-    groups
+
+    /// `batch` holds the rows of `group`.
+    pub(crate) fn push(&mut self, batch: &RecordBatch, group: &PlannedGroup) {
+        self.parquet.write_row_group(batch);
+        self.attributes.add(self.groups, attribute_hashes(batch, self.indexed_attributes.as_deref()));
+        self.groups += 1;
+        let (trace_ids, mut digests) = (batch.trace_ids(), HashSet::with_capacity(BLOCK_ROWS.min(batch.num_rows())));
+        for first in (0..batch.num_rows()).step_by(BLOCK_ROWS) {
+            digests.extend((first..batch.num_rows()).take(BLOCK_ROWS).map(|row| trace_ids.at(row).digest()));
+            self.traces.add(self.blocks, digests.drain());
+            self.blocks += 1;
+        }
+
+        let (service, starts) = (batch.texts("service"), batch.ints("start_ns").values());
+        let codes = service.codes.values().iter().dedup();
+        self.services.extend(codes.map(|code| service.values.value(*code as usize).to_owned()));
+        self.first_ns = starts.iter().copied().fold(self.first_ns, Nanos::min);
+        self.last_ns = starts.iter().copied().fold(self.last_ns, Nanos::max);
+        self.max_duration_ns =
+            batch.ints("duration_ns").values().iter().copied().fold(self.max_duration_ns, Nanos::max);
+        self.rows += batch.num_rows();
+        self.otlp_bytes += group.otlp_bytes;
+    }
+
+    pub(crate) fn finish(self) -> EncodedFile {
+        let Self { mut parquet, indexed_attributes, traces, attributes, services, .. } = self;
+        let is_short_list = services.len() <= MAX_LISTED_SERVICES && services.iter().all(|name| name.len() <= 128);
+        let summary = FileSummary {
+            rows: self.rows as u64,
+            otlp_bytes: self.otlp_bytes as u64,
+            first_ns: self.first_ns,
+            last_ns: self.last_ns,
+            max_duration_ns: self.max_duration_ns,
+            services: is_short_list.then(|| services.into_iter().collect()),
+            trace_index: parquet.write_section(|at| traces.finish(at)),
+        };
+        let attribute_index = parquet.write_section(|at| attributes.finish(at));
+        let contents = Contents { summary, attribute_index, indexed_attributes };
+        let (bytes, extent) = parquet.finish(&contents);
+        EncodedFile { bytes, extent, summary: contents.summary }
+    }
 }

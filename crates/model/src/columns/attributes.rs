@@ -1,138 +1,128 @@
 //! Builds the three attribute maps, and notes the attributes that have a meaning on the way.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, DictionaryArray, Int32Array, Int64Array, MapArray, StringArray, StructArray};
+use arrow::array::{ArrayRef, Int64Array, MapArray, StructArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::DataType;
 use foldhash::HashMap;
 
 use super::derived::{Convention, Facts};
-use super::dictionary::TextColumn;
+use super::dictionary::{Dictionary, copy_text, spread};
+use super::distinct::{Distinct, Numbering};
+use crate::request::Packed;
 use crate::schema::SPANS;
 use crate::typed_json::write;
 use crate::wire::{RawValue, key_and_value};
 
-struct Key<'a> {
-    name: String,
+/// A key with a value.
+struct Attribute<'a> {
+    key: u32,
     convention: Option<Convention>,
-    /// The last row that had this key, and its place among that row's attributes.
-    last_use: Option<(usize, usize)>,
-    followed_by: Option<(&'a [u8], i32)>,
+    value: RawValue<'a>,
+    /// Which map it goes to, and the place of its value among that map's distinct ones.
+    map: u8,
+    code: u32,
+}
+
+/// The distinct keys and values.
+#[derive(Default)]
+struct Vocabulary<'a> {
+    sample_rate_attribute: Option<&'a str>,
+    /// By the key as repaired. Different bad bytes can give the same text, and a map must not hold a key twice.
+    known_keys: HashMap<Cow<'a, str>, (u32, Option<Convention>)>,
+    keys: Dictionary,
+    /// For each key, the last row that had it, counted from 1.
+    last_rows: Vec<usize>,
+    strings: Dictionary,
+    ints: Vec<i64>,
+    others: Dictionary,
 }
 
 #[derive(Default)]
+struct Entries {
+    ends: Vec<i32>,
+    keys: Vec<u32>,
+    values: Vec<u32>,
+}
+
 pub(super) struct AttributeColumns<'a> {
-    sample_rate_attribute: Option<&'a str>,
-    keys: Vec<Key<'a>>,
-    key_codes: HashMap<&'a [u8], i32>,
-    /// Different bad bytes can be repaired to the same key, and a map must not hold a key twice.
-    key_codes_by_name: HashMap<String, i32>,
-    /// The current row's attributes: key code and encoded value.
-    row: Vec<(i32, &'a [u8])>,
-    strings: MapColumn<TextColumn<&'a [u8]>>,
-    ints: MapColumn<Vec<i64>>,
-    others: MapColumn<TextColumn<&'a [u8]>>,
+    distinct: Distinct<'a, Attribute<'a>>,
+    vocabulary: Vocabulary<'a>,
+    /// Of strings, of integers, and of all else.
+    maps: [Entries; 3],
+    /// The current row's attributes, backwards.
+    row: Vec<u32>,
+}
+
+impl<'a> Vocabulary<'a> {
+    fn learn(&mut self, attribute: &'a [u8]) -> Attribute<'a> {
+        let (key, encoded) = key_and_value(attribute);
+        let name = str::from_utf8(key).map_or_else(|_| String::from_utf8_lossy(key), Cow::from);
+        let (key, convention) = *self.known_keys.entry(name).or_insert_with_key(|name| {
+            self.last_rows.push(0);
+            (self.keys.add(|out| out.push_str(name)), Convention::of(name, self.sample_rate_attribute))
+        });
+        let value = RawValue::parse(encoded);
+        let (map, code) = match value {
+            RawValue::Text(text) => (0, self.strings.add(|out| copy_text(text, out))),
+            RawValue::Int(int) => {
+                self.ints.push(int);
+                (1, self.ints.len() as u32 - 1)
+            }
+            _ => (2, self.others.add(|out| write::value(encoded, out))),
+        };
+        Attribute { key, convention, value, map, code }
+    }
 }
 
 impl<'a> AttributeColumns<'a> {
-    pub(super) fn new(sample_rate_attribute: Option<&'a str>) -> Self {
-        Self { sample_rate_attribute, ..Self::default() }
+    pub(super) fn new(numbering: &'a mut Numbering, sample_rate_attribute: Option<&'a str>) -> Self {
+        let vocabulary = Vocabulary { sample_rate_attribute, ..Vocabulary::default() };
+        Self { distinct: Distinct::new(numbering), vocabulary, maps: Default::default(), row: Vec::new() }
     }
 
-    /// Adds an attribute to the current row. Of a repeated key, the last value wins.
+    /// Of a repeated key, the last value wins.
     #[inline(always)]
-    pub(super) fn push(&mut self, attribute: &'a [u8]) {
-        let (key, value) = key_and_value(attribute);
-        let code = self.code_of(key);
-        let row = self.strings.ends.len();
-        match &mut self.keys[code as usize].last_use {
-            Some((last_row, place)) if *last_row == row => self.row[*place].1 = value,
-            last_use => {
-                *last_use = Some((row, self.row.len()));
-                self.row.push((code, value));
+    pub(super) fn push(&mut self, request: u32, spans: &'a Packed, span: usize, facts: &mut Facts<'a>) {
+        let row = self.maps[0].ends.len() + 1;
+        for part in spans.attributes_of(span).iter().rev() {
+            let place = self.distinct.place(request, &spans.attribute_parts, *part, |part| self.vocabulary.learn(part));
+            let key = self.distinct.values[place as usize].key;
+            if std::mem::replace(&mut self.vocabulary.last_rows[key as usize], row) != row {
+                self.row.push(place);
             }
         }
-    }
-
-    /// Instrumentation writes its keys in a fixed order, so what followed the previous key last time is tried first.
-    #[inline(always)]
-    fn code_of(&mut self, key: &'a [u8]) -> i32 {
-        let previous = self.row.last().map(|(code, _)| *code as usize);
-        if let Some((expected, code)) = previous.and_then(|previous| self.keys[previous].followed_by)
-            && expected == key
-        {
-            return code;
-        }
-        let code = self.key_codes.get(key).copied().unwrap_or_else(|| self.add_key(key));
-        if let Some(previous) = previous {
-            self.keys[previous].followed_by = Some((key, code));
-        }
-        code
-    }
-
-    #[cold]
-    fn add_key(&mut self, key: &'a [u8]) -> i32 {
-        let code =
-            *self.key_codes_by_name.entry(String::from_utf8_lossy(key).into_owned()).or_insert_with_key(|name| {
-                let convention = Convention::of(name, self.sample_rate_attribute);
-                self.keys.push(Key { name: name.clone(), convention, last_use: None, followed_by: None });
-                self.keys.len() as i32 - 1
-            });
-        self.key_codes.insert(key, code);
-        code
-    }
-
-    #[inline(always)]
-    pub(super) fn end_row(&mut self, facts: &mut Facts<'a>) {
-        for (key, encoded) in self.row.drain(..) {
-            let value = RawValue::parse(encoded);
-            match value {
-                RawValue::Text(text) => self.strings.entry(key).push(Some(text)),
-                RawValue::Int(int) => self.ints.entry(key).push(int),
-                _ => self.others.entry(key).push_with(Some(encoded), write::value),
-            }
-            if let Some(convention) = self.keys[key as usize].convention {
-                facts.note(convention, value);
+        for attribute in self.row.drain(..).rev().map(|place| &self.distinct.values[place as usize]) {
+            let map = &mut self.maps[usize::from(attribute.map)];
+            map.keys.push(attribute.key);
+            map.values.push(attribute.code);
+            if let Some(convention) = attribute.convention {
+                facts.note(convention, attribute.value);
             }
         }
-        self.strings.end_row();
-        self.ints.end_row();
-        self.others.end_row();
+        self.maps.iter_mut().for_each(|map| map.ends.push(map.keys.len() as i32));
     }
 
     pub(super) fn finish(self) -> [(&'static str, ArrayRef); 3] {
-        let keys: ArrayRef = Arc::new(StringArray::from_iter_values(self.keys.iter().map(|key| &key.name)));
+        let Vocabulary { keys, strings, ints, others, .. } = self.vocabulary;
+        let (keys, ints): (_, ArrayRef) = (keys.finish(), Arc::new(Int64Array::from(ints)));
+        let [of_strings, of_ints, of_others] = self.maps;
         [
-            self.strings.finish("string_attributes", &keys, TextColumn::finish),
-            self.ints.finish("int_attributes", &keys, |ints| Arc::new(Int64Array::from(ints))),
-            self.others.finish("json_attributes", &keys, TextColumn::finish),
+            of_strings.finish("string_attributes", &keys, &strings.finish()),
+            of_ints.finish("int_attributes", &keys, &ints),
+            of_others.finish("json_attributes", &keys, &others.finish()),
         ]
     }
 }
 
-#[derive(Default)]
-struct MapColumn<V> {
-    ends: Vec<i32>,
-    keys: Vec<i32>,
-    values: V,
-}
-
-impl<V> MapColumn<V> {
-    /// Starts an entry; the caller appends its value.
-    fn entry(&mut self, key: i32) -> &mut V {
-        self.keys.push(key);
-        &mut self.values
-    }
-
-    fn end_row(&mut self) {
-        self.ends.push(self.keys.len() as i32);
-    }
-
-    fn finish(self, name: &'static str, key_names: &ArrayRef, values: fn(V) -> ArrayRef) -> (&'static str, ArrayRef) {
+impl Entries {
+    /// `keys` and `values` have a row for each distinct one.
+    fn finish(self, name: &'static str, keys: &ArrayRef, values: &ArrayRef) -> (&'static str, ArrayRef) {
         let DataType::Map(entry, _) = SPANS.data_type(name) else { unreachable!("{name} is a map") };
-        let keys = DictionaryArray::new(Int32Array::from(self.keys), key_names.clone());
-        let entries = struct_of(entry.data_type(), vec![Arc::new(keys), values(self.values)]);
+        let members = vec![spread(keys, &self.keys.into()), spread(values, &self.values.into())];
+        let entries = struct_of(entry.data_type(), members);
         (name, Arc::new(MapArray::new(entry.clone(), offsets(self.ends), entries, None, false)))
     }
 }

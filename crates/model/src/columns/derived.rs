@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Float64Builder};
 
 use super::dictionary::{TextColumn, copy_text};
-use super::span::SpanFields;
+use super::outline::Outline;
 use crate::otlp::{SpanKind, StatusCode};
 use crate::wire::{RawValue, text_attribute};
 use crate::{normalise, sampling};
@@ -86,7 +86,7 @@ impl Convention {
 pub(super) struct Facts<'a> {
     priorities: [u8; <Fact as strum::EnumCount>::COUNT],
     values: [RawValue<'a>; <Fact as strum::EnumCount>::COUNT],
-    /// The details of its last `exception` event.
+    /// Its last `exception` event.
     pub(super) exception: &'a [u8],
 }
 
@@ -168,7 +168,7 @@ pub(super) struct DerivedColumns<'a> {
 }
 
 impl<'a> DerivedColumns<'a> {
-    pub(super) fn push(&mut self, span: &SpanFields<'a>, facts: &Facts<'a>) {
+    pub(super) fn push(&mut self, span: &Outline<'a>, facts: &Facts<'a>) {
         let method = facts.text(Fact::HttpMethod);
         let status = facts.number(Fact::HttpStatus).map(|code| code as u16).filter(|code| (100..600).contains(code));
         let route = || facts.text(Fact::HttpRoute).map(Source::Plain).or(facts.text(Fact::HttpPath).map(Source::Path));
@@ -200,7 +200,7 @@ impl<'a> DerivedColumns<'a> {
         self.error_message.push_with(error.map(|(_, message)| message), Source::write);
 
         let stated_rate = facts.number(Fact::SampleRate).filter(|rate| (1.0..=sampling::MAX_WEIGHT).contains(rate));
-        self.sample_weight.append_option(stated_rate.or_else(|| sampling::weight(span.trace_state)));
+        self.sample_weight.append_option(stated_rate.or(span.weight));
     }
 
     pub(super) fn finish(mut self) -> [(&'static str, ArrayRef); 13] {
@@ -223,13 +223,12 @@ impl<'a> DerivedColumns<'a> {
 }
 
 /// The type and message of a failed span, from the most telling source that it has.
-fn describe_error<'a>(span: &SpanFields<'a>, facts: &Facts<'a>, http_status: Option<u16>) -> (Source<'a>, Source<'a>) {
+fn describe_error<'a>(span: &Outline<'a>, facts: &Facts<'a>, http_status: Option<u16>) -> (Source<'a>, Source<'a>) {
     let exception = |key| text_attribute(facts.exception, 3, key);
     let kind = (exception("exception.type").or(facts.text(Fact::ErrorType)).map(Source::Plain))
         .or(http_status.filter(|code| *code >= 400).map(|code| Source::Code("HTTP ", code)))
         .or(facts.number(Fact::RpcStatus).filter(|code| *code > 0.0).map(|code| Source::Code("RPC ", code as u16)))
         .or(facts.text(Fact::RpcStatus).map(Source::Plain))
         .unwrap_or(Source::Plain(b"Error"));
-    let status_message = Some(span.status_message).filter(|message| !message.is_empty());
-    (kind, Source::Message(exception("exception.message").or(status_message).unwrap_or(span.name)))
+    (kind, Source::Message(exception("exception.message").or(span.status_message).unwrap_or(span.name)))
 }

@@ -1,18 +1,50 @@
-//! A builder of dictionary-coded text columns that works out each distinct text once.
+//! Builders of dictionary-coded text columns, which work out each distinct text once.
 
 use std::hash::Hash;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, DictionaryArray, Int32Array, NullBufferBuilder, StringArray};
+use arrow::array::{
+    Array, ArrayRef, DictionaryArray, Int32Array, NullBufferBuilder, StringArray, UInt32Array, new_null_array,
+};
 use arrow::buffer::OffsetBuffer;
 use foldhash::HashMap;
+
+/// Texts, numbered in the order that they were added.
+pub(super) struct Dictionary {
+    text: String,
+    offsets: Vec<i32>,
+}
+
+impl Default for Dictionary {
+    fn default() -> Self {
+        Self { text: String::new(), offsets: vec![0] }
+    }
+}
+
+impl Dictionary {
+    pub(super) fn add(&mut self, write: impl FnOnce(&mut String)) -> u32 {
+        write(&mut self.text);
+        self.offsets.push(self.text.len() as i32);
+        self.offsets.len() as u32 - 2
+    }
+
+    /// A column with a row for each text.
+    pub(super) fn finish(self) -> ArrayRef {
+        let codes = Int32Array::from_iter_values(0..self.offsets.len() as i32 - 1);
+        self.coded_by(codes)
+    }
+
+    fn coded_by(self, codes: Int32Array) -> ArrayRef {
+        let values = StringArray::new(OffsetBuffer::new(self.offsets.into()), self.text.into_bytes().into(), None);
+        Arc::new(DictionaryArray::new(codes, Arc::new(values)))
+    }
+}
 
 /// A text column whose values are made from sources of type `S`, usually bytes of a request.
 /// Validating, escaping and normalising happen only for a source that has not been seen.
 pub(super) struct TextColumn<S> {
     known: HashMap<S, i32>,
-    text: String,
-    text_ends: Vec<i32>,
+    dictionary: Dictionary,
     codes: Vec<i32>,
     /// Covers `codes` up to its last null.
     nulls: NullBufferBuilder,
@@ -22,8 +54,8 @@ pub(super) struct TextColumn<S> {
 
 impl<S> Default for TextColumn<S> {
     fn default() -> Self {
-        let (known, text, codes) = Default::default();
-        Self { known, text, text_ends: vec![0], codes, nulls: NullBufferBuilder::new(0), pending_nulls: 0 }
+        let (known, dictionary, codes) = Default::default();
+        Self { known, dictionary, codes, nulls: NullBufferBuilder::new(0), pending_nulls: 0 }
     }
 }
 
@@ -31,29 +63,15 @@ impl<S: Hash + Eq + Copy> TextColumn<S> {
     /// Appends the text that `write` makes from `source`, or a null.
     #[inline(always)]
     pub(super) fn push_with(&mut self, source: Option<S>, write: impl FnOnce(S, &mut String)) {
-        self.push_repeated(source, 1, write);
-    }
-
-    #[inline(always)]
-    pub(super) fn push_repeated(&mut self, source: Option<S>, rows: usize, write: impl FnOnce(S, &mut String)) {
         let Some(source) = source else {
-            self.pending_nulls += rows;
+            self.pending_nulls += 1;
             return;
         };
-        let code = self.known.get(&source).copied().unwrap_or_else(|| self.insert(source, write));
+        let code = *self.known.entry(source).or_insert_with(|| self.dictionary.add(|out| write(source, out)) as i32);
         if self.pending_nulls > 0 {
             self.write_nulls();
         }
-        (0..rows).for_each(|_| self.codes.push(code));
-    }
-
-    #[inline(never)]
-    fn insert(&mut self, source: S, write: impl FnOnce(S, &mut String)) -> i32 {
-        let code = self.known.len() as i32;
-        write(source, &mut self.text);
-        self.text_ends.push(self.text.len() as i32);
-        self.known.insert(source, code);
-        code
+        self.codes.push(code);
     }
 
     fn write_nulls(&mut self) {
@@ -67,8 +85,7 @@ impl<S: Hash + Eq + Copy> TextColumn<S> {
             self.write_nulls();
         }
         self.nulls.append_n_non_nulls(self.codes.len() - self.nulls.len());
-        let values = StringArray::new(OffsetBuffer::new(self.text_ends.into()), self.text.into_bytes().into(), None);
-        Arc::new(DictionaryArray::new(Int32Array::new(self.codes.into(), self.nulls.finish()), Arc::new(values)))
+        self.dictionary.coded_by(Int32Array::new(self.codes.into(), self.nulls.finish()))
     }
 }
 
@@ -77,6 +94,23 @@ impl<'a> TextColumn<&'a [u8]> {
     pub(super) fn push(&mut self, text: Option<&'a [u8]>) {
         self.push_with(text, copy_text);
     }
+}
+
+pub(super) fn text_column<S: Hash + Eq + Copy>(
+    sources: impl Iterator<Item = Option<S>>,
+    write: impl Fn(S, &mut String),
+) -> ArrayRef {
+    let mut column = TextColumn::default();
+    sources.for_each(|source| column.push_with(source, &write));
+    column.finish()
+}
+
+/// A column that has, for each of `places`, that row of `distinct`.
+pub(super) fn spread(distinct: &ArrayRef, places: &UInt32Array) -> ArrayRef {
+    if distinct.null_count() == distinct.len() {
+        return new_null_array(distinct.data_type(), places.len());
+    }
+    arrow::compute::take(distinct, places, None).expect("each place is that of a distinct row")
 }
 
 pub(super) fn copy_text(text: &[u8], out: &mut String) {

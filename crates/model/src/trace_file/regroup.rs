@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::request::{RawSpan, Request};
+use crate::request::{Packed, Request};
 use crate::time::Hour;
-use crate::wire_writer::{close, open, put_bytes};
+use crate::wire_writer::{close, open};
 
 /// A request is complete once it passes this size.
 const REQUEST_BYTES: usize = 4 << 20;
@@ -25,16 +25,16 @@ impl Regrouper {
 
     /// Adds the accepted spans of `request`, and returns the requests that are complete.
     pub fn push(&mut self, request: &Request) -> Vec<Vec<u8>> {
-        let mut complete = Vec::new();
-        let group = |span: &RawSpan| (Hour::of(span.start), span.origin);
-        let mut spans: Vec<_> = request.spans.iter().collect();
-        spans.sort_by_key(|span| group(span));
+        let (mut complete, packed) = (Vec::new(), &request.spans);
+        let group = |span: &usize| (Hour::of(packed.starts[*span]), packed.resources[*span], packed.scopes[*span]);
+        let mut spans: Vec<_> = (0..packed.len()).collect();
+        spans.sort_by_key(group);
         for mut spans in spans.chunk_by(|a, b| group(a) == group(b)) {
             while let Some(first) = spans.first() {
-                let hour = Hour::of(first.start);
+                let hour = Hour::of(packed.starts[*first]);
                 let body = self.waiting.entry(hour).or_default();
                 let before = body.len();
-                spans = fill(body, request, spans);
+                spans = fill(body, packed, spans);
                 self.waiting_bytes += body.len() - before;
                 if body.len() >= REQUEST_BYTES {
                     self.waiting_bytes -= body.len();
@@ -69,17 +69,15 @@ impl Regrouper {
 }
 
 /// Appends one `ResourceSpans` with spans of a single origin until `body` is complete, and returns the others.
-fn fill<'a>(body: &mut Vec<u8>, request: &Request, mut spans: &'a [&'a RawSpan]) -> &'a [&'a RawSpan] {
-    let origin = &request.origins[spans[0].origin as usize];
-    let mut open_group = |field, [header, schema_url]: &[_; 2]| {
-        let start = open(field, body);
-        put_bytes(1, request.bytes(header), body);
-        put_bytes(3, request.bytes(schema_url), body);
-        start
-    };
-    let (resource_spans, scope_spans) = (open_group(1, &origin.resource), open_group(2, &origin.scope));
+fn fill<'a>(body: &mut Vec<u8>, packed: &Packed, mut spans: &'a [usize]) -> &'a [usize] {
+    let resource_spans = open(1, body);
+    body.extend_from_slice(packed.resource_parts.get(packed.resources[spans[0]]));
+    let scope_spans = open(2, body);
+    body.extend_from_slice(packed.scope_parts.get(packed.scopes[spans[0]]));
     while let Some(span) = spans.split_off_first() {
-        put_bytes(2, request.bytes(&span.place), body);
+        let start = open(2, body);
+        packed.unpack(*span, body);
+        close(start, body);
         if body.len() >= REQUEST_BYTES {
             break;
         }

@@ -68,7 +68,7 @@ pub(crate) fn dropped([attributes, events, links]: [u32; 3], out: &mut String) {
 }
 
 fn text(bytes: &[u8], out: &mut String) {
-    out.push_str(&serde_json::Value::from(String::from_utf8_lossy(bytes)).to_string());
+    out.push_str(&serde_json::to_string(&String::from_utf8_lossy(bytes)).expect("any text is JSON"));
 }
 
 fn array<'a>(elements: impl Iterator<Item = &'a [u8]>, out: &mut String, write: impl Fn(&[u8], &mut String)) {

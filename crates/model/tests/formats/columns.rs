@@ -13,8 +13,9 @@ use crate::samples::{any_request, request, span, text};
 fn columns_of(data: &TracesData, sample_rate_attribute: Option<&str>) -> arrow::array::RecordBatch {
     let request = Request::scan(data.encode_to_vec().into(), TimeRange::ALL).unwrap();
     assert_eq!(request.receipt.rejected, 0);
-    let spans = SortedSpans::new([&request], TimeRange::ALL);
-    spans.decode(0..spans.services_and_sizes().count(), sample_rate_attribute)
+    let mut spans = SortedSpans::new([&request.spans], TimeRange::ALL);
+    let rows = spans.services_and_sizes().count();
+    spans.decode(0..rows, sample_rate_attribute)
 }
 
 /// Attributes are a map in which the last value wins, and an absent value equals an empty one.

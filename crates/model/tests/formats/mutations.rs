@@ -5,7 +5,7 @@ use rand::prelude::*;
 use spanlake_model::columns::SortedSpans;
 use spanlake_model::compression::Compression;
 use spanlake_model::otlp::*;
-use spanlake_model::request::Request;
+use spanlake_model::request::{Packed, Request};
 use spanlake_model::trace_file::{Record, Regrouper, TraceFile};
 use spanlake_model::{RecordReader, TimeRange, normalise, otlp_json, records_to_otlp};
 
@@ -91,7 +91,7 @@ fn sample() -> TracesData {
 /// Takes accepted spans to columns, back to OTLP, to JSON and to protobuf again, and counts them on the way.
 fn store_and_read(request: &Request) {
     let accepted = request.spans.len();
-    let batch = SortedSpans::new([request], TimeRange::ALL).decode(0..accepted, None);
+    let batch = SortedSpans::new([&request.spans], TimeRange::ALL).decode(0..accepted, None);
     let json = otlp_json::encode(&records_to_otlp(RecordReader::default().read(&batch).unwrap()));
     let protobuf = otlp_json::decode(&json).unwrap().protobuf;
     assert_eq!(spans_of(TracesData::decode(&*protobuf).unwrap()).len(), accepted);
@@ -106,6 +106,18 @@ fn protobuf() {
             assert_eq!(request.receipt.accepted + request.receipt.rejected, spans.len() as u64);
         }
         store_and_read(&request);
+    });
+}
+
+#[test]
+fn packed_spans() {
+    let packed = Request::scan(sample().encode_to_vec().into(), TimeRange::ALL).unwrap().spans;
+    assert_eq!(Packed::read(&packed.encode_to_vec()).as_ref(), Some(&packed));
+    for_each_mutant(&packed.encode_to_vec(), |bytes| {
+        let Some(packed) = Packed::read(&bytes) else { return };
+        let mut spans = SortedSpans::new([&packed], TimeRange::ALL);
+        let rows = spans.services_and_sizes().count();
+        assert_eq!(spans.decode(0..rows, None).num_rows(), rows);
     });
 }
 

@@ -38,6 +38,11 @@ impl Memory {
 }
 
 impl Reservation {
+    /// Whether its tenant has no other request under way.
+    pub(super) fn is_alone(&self) -> bool {
+        self.claim.is_alone()
+    }
+
     pub(super) async fn grow(&mut self, bytes: usize) -> Result<(), Refusal> {
         if self.overdrawn.is_some() {
             return Ok(());

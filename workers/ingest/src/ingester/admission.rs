@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use spanlake_lake::journal::{Writer, days_of};
 use spanlake_lake::{Partition, Tenant, TenantName};
 use spanlake_model::Nanos;
-use spanlake_model::request::Request;
+use spanlake_model::request::Packed;
 use spanlake_model::time::SECOND;
 
 use super::Refusal;
@@ -32,14 +32,14 @@ impl Admission {
     }
 
     /// Waits for memory.
-    pub(super) async fn admit(&self, tenant: &Tenant, request: &Request, now: Nanos) -> Result<Claim, Refusal> {
-        for day in days_of(request) {
+    pub(super) async fn admit(&self, tenant: &Tenant, spans: &Packed, now: Nanos) -> Result<Claim, Refusal> {
+        for day in days_of(spans) {
             let most = self.memory.capacity() / PARTS_FOR_A_BLOCKED_DAY;
             self.writer.check_not_blocked(&Partition::new(&tenant.name, day), most)?;
         }
-        self.charge(tenant, request.receipt.accepted, now)?;
+        self.charge(tenant, spans.len() as u64, now)?;
         // The flusher sees to it that half the memory comes free.
-        let (mut claim, bytes) = (self.memory.claim(&tenant.name), request.memory().min(self.memory.capacity() / 2));
+        let (mut claim, bytes) = (self.memory.claim(&tenant.name), spans.memory().min(self.memory.capacity() / 2));
         tokio::time::timeout(LONGEST_WAIT_FOR_MEMORY, claim.grow(bytes)).await.map_err(|_| Refusal::Overloaded)?;
         Ok(claim)
     }

@@ -11,7 +11,6 @@ use spanlake_model::time::MINUTE;
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 /// On S3, where a write every second costs $13 a month. A folder commits as fast as it can sync.
 const REMOTE_COMMIT_INTERVAL: Duration = Duration::from_millis(205);
@@ -20,17 +19,8 @@ const RESEND_WINDOW: Nanos = 10 * MINUTE;
 const REMEMBERED_REQUESTS: usize = 1_800_000;
 
 pub(super) struct Commit {
-    entry: Entry,
-    fingerprint: u128,
-    reply: oneshot::Sender<Result<(), Error>>,
-}
-
-impl Commit {
-    pub(super) fn new(entry: Entry, reply: oneshot::Sender<Result<(), Error>>) -> Self {
-        let fingerprint = xxh3_128_with_seed(entry.request.body(), xxh3_64(entry.tenant.name.as_str().as_bytes()));
-        // A request of which a different part was accepted, because retention has changed, is a different request.
-        Self { fingerprint: fingerprint ^ u128::from(entry.request.receipt.accepted), entry, reply }
-    }
+    pub(super) entry: Entry,
+    pub(super) reply: oneshot::Sender<Result<(), Error>>,
 }
 
 pub(super) struct Committer {
@@ -61,7 +51,8 @@ impl Committer {
 
     async fn commit(&mut self, batch: Vec<Commit>) {
         let (mut entries, mut fingerprints, mut replies) = (Vec::new(), HashSet::new(), Vec::new());
-        for Commit { entry, fingerprint, reply } in batch {
+        for Commit { entry, reply } in batch {
+            let fingerprint = entry.fingerprint();
             if self.committed.iter().any(|committed| committed.contains(&fingerprint)) {
                 _ = reply.send(Ok(()));
                 continue;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::{Args as _, Command, FromArgMatches};
-use spanlake_ingest::{Ingester, Payload};
+use spanlake_ingest::Ingester;
 use spanlake_lake::{Clock, System, Tenant};
 use spanlake_model::time::{DAY, HOUR};
 use spanlake_model::{Nanos, TimeRange};
@@ -71,7 +71,7 @@ async fn send_live_traffic(ingester: Arc<Ingester>, mut shop: Generator, mut sen
         // After the machine has slept, the gap stays a gap.
         shop.add_traffic(TimeRange::new(sent_until.max(now - HOUR), now), TRACES_PER_HOUR);
         sent_until = now;
-        let payload = Payload { protobuf: shop.take_request().into(), compressed: None };
+        let payload = shop.take_request().into();
         if let Err(refusal) = ingester.accept(&Tenant::default(), payload).await {
             tracing::debug!(%refusal, "generated spans were refused");
         }

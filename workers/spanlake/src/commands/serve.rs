@@ -1,5 +1,6 @@
 //! `spanlake serve`
 
+mod background;
 mod listeners;
 mod probes;
 
@@ -8,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use futures::FutureExt;
 use spanlake_compact::Compactor;
 use spanlake_gateway::{Gateway, SpanLink};
 use spanlake_ingest::{Front, Ingester};
@@ -20,6 +22,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use self::background::Background;
 pub(crate) use self::listeners::Ports;
 use crate::backend::{Purpose, ServiceArgs, StoreArgs};
 
@@ -78,6 +81,7 @@ pub(crate) struct Server {
     listeners: Stage,
     workers: Stage,
     signals: [tokio::signal::unix::Signal; 2],
+    _background: Background,
 }
 
 /// Tasks that stop together.
@@ -92,6 +96,7 @@ impl Server {
         let has = |role| args.roles.contains(&role);
         let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
         let (mut listeners, mut workers) = (Stage::default(), Stage::default());
+        let background = Background::start()?;
         let mut routes = probes::router(listeners.stop.clone())?;
 
         let lake = args.store.open(if args.roles == [Role::Gateway] { Purpose::Read } else { Purpose::Create }).await?;
@@ -109,7 +114,7 @@ impl Server {
                     Err(error) => tracing::error!(%error, "cannot finish the journals; the sweep will"),
                 }
             }
-            let options = args.store.ingest_options(args.flush_interval);
+            let options = args.store.ingest_options(args.flush_interval, background.handle());
             let (started, flushing) =
                 Ingester::start(lake.clone(), queues.compact.clone(), options, workers.stop.clone());
             workers.tasks.spawn(async { flushing.await?.context("the last flush failed") });
@@ -129,20 +134,21 @@ impl Server {
         let jobs_at_once = (args.store.memory_share(args.roles.len()) >> 28).clamp(1, 16);
         if has(Role::Compact) {
             let compactor = Arc::new(Compactor::new(lake.clone(), queues.compact, queues.rollup.clone()));
-            workers.spawn(compactor.run(jobs_at_once, workers.stop.clone()));
+            workers.spawn_on(&background, compactor.run(jobs_at_once, workers.stop.clone()));
         }
         if has(Role::Rollup) {
-            workers.spawn(spanlake_rollup::run(lake, queues.rollup, jobs_at_once, workers.stop.clone()));
+            workers
+                .spawn_on(&background, spanlake_rollup::run(lake, queues.rollup, jobs_at_once, workers.stop.clone()));
         }
 
-        let address = http.address;
+        let (address, connection_bytes) = (http.address, args.store.memory_share(8));
         let grpc_note = grpc.as_ref().map(|grpc| format!(" (OTLP/gRPC on {})", grpc.address)).unwrap_or_default();
-        listeners.tasks.spawn(http.serve(routes, listeners.stop.clone()));
+        listeners.tasks.spawn(http.serve(routes, connection_bytes, listeners.stop.clone()));
         if let Some(grpc) = grpc {
-            listeners.tasks.spawn(grpc.serve(grpc_routes, listeners.stop.clone()));
+            listeners.tasks.spawn(grpc.serve(grpc_routes, connection_bytes, listeners.stop.clone()));
         }
         println!("listening on http://{address}{grpc_note}");
-        Ok(Self { http: address, ingester, listeners, workers, signals })
+        Ok(Self { http: address, ingester, listeners, workers, signals, _background: background })
     }
 
     /// Serves until SIGTERM or Ctrl-C, or until a role ends by itself, which only a bug makes it do.
@@ -166,11 +172,8 @@ impl Server {
 }
 
 impl Stage {
-    fn spawn(&mut self, task: impl Future<Output = ()> + Send + 'static) {
-        self.tasks.spawn(async {
-            task.await;
-            Ok(())
-        });
+    fn spawn_on(&mut self, background: &Background, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn_on(task.map(Ok), &background.handle());
     }
 
     async fn finish_by(mut self, deadline: Instant) -> anyhow::Result<()> {

@@ -75,7 +75,7 @@ impl Reader<'_> {
             let request = Request::scan(protobuf, TimeRange::ALL)?;
             total.merge(&receipt);
             total.merge(&request.receipt);
-            self.reading.days.extend(request.spans.iter().map(|span| Day::of(span.start)));
+            self.reading.days.extend(request.spans.starts.iter().copied().map(Day::of));
             send(self.regrouper.push(&request), self.requests);
         }
         Ok(())

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use bytes::Bytes;
-use spanlake_ingest::{Ingester, Payload, Refusal};
+use spanlake_ingest::{Ingester, Refusal};
 use spanlake_lake::queue::LocalQueue;
 use spanlake_lake::{Lake, Tenant, TenantName};
 use spanlake_model::Day;
+use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
@@ -38,14 +39,14 @@ impl StoreSink {
         Arc::make_mut(&mut tenant.settings).spans_per_second = None;
         let (queue, stop) = (Arc::new(LocalQueue::default()), CancellationToken::new());
         let (ingester, flushing) =
-            Ingester::start(lake.clone(), queue, store.ingest_options(FLUSH_INTERVAL), stop.clone());
+            Ingester::start(lake.clone(), queue, store.ingest_options(FLUSH_INTERVAL, Handle::current()), stop.clone());
         Ok(Self { lake, tenant, ingester, flushing, stop })
     }
 
     pub(crate) async fn send(&self, protobuf: Bytes) -> anyhow::Result<Rejected> {
         let mut attempts = 1..ATTEMPTS;
         loop {
-            match self.ingester.accept(&self.tenant, Payload { protobuf: protobuf.clone(), compressed: None }).await {
+            match self.ingester.accept(&self.tenant, protobuf.clone()).await {
                 Err(Refusal::Overloaded) if attempts.next().is_some() => {}
                 outcome => {
                     let receipt = outcome.context("cannot store the spans")?;

@@ -1,7 +1,9 @@
 //! The ports of a server.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::pin::pin;
+use std::time::Duration;
 
 use anyhow::Context;
 use axum::Router;
@@ -10,14 +12,18 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
-
-/// Every connection keeps such a buffer, outside all budgets. At the default of 400 KiB, which `axum::serve` cannot
-/// change, a thousand waiting senders take more memory than all the spans that are buffered. It holds the longest URL.
-const READ_BUFFER_BYTES: usize = 80 << 10;
 
 use super::{Args, Role};
+
+/// What one connection may have read ahead of its requests: HTTP/1's buffer, or HTTP/2's window. By default those are
+/// 400 KiB and 1 MiB, and a thousand waiting senders would take more memory than all the spans that are buffered.
+const READ_AHEAD_BYTES: usize = 128 << 10;
+/// It holds the longest URL.
+const HTTP1_BUFFER_BYTES: usize = 80 << 10;
+/// How long the requests of a connection that must close have to end.
+const CLOSING_TIME: Duration = Duration::from_secs(30);
 
 /// Bound before any other work, so that a port in use is told at once.
 pub(crate) struct Ports {
@@ -46,26 +52,48 @@ impl Listener {
     }
 
     /// Serves until `stop`, and then until the open requests are answered.
-    pub(super) async fn serve(mut self, routes: Router, stop: CancellationToken) -> anyhow::Result<()> {
+    ///
+    /// Connections take about `memory_bytes` at most. Near that limit each new one has the oldest close, after its
+    /// open requests, so that idle connections cannot keep a sender out.
+    pub(super) async fn serve(
+        mut self,
+        routes: Router,
+        memory_bytes: usize,
+        stop: CancellationToken,
+    ) -> anyhow::Result<()> {
         let mut http = Builder::new(TokioExecutor::new());
-        http.http1().max_buf_size(READ_BUFFER_BYTES);
+        http.http1().max_buf_size(HTTP1_BUFFER_BYTES);
+        http.http2().initial_connection_window_size(READ_AHEAD_BYTES as u32);
         // Giving the state now builds the routes once, and not for each request.
-        let (service, connections) = (TowerToHyperService::new(routes.with_state(())), TaskTracker::new());
-        while let Some((socket, _)) = stop.run_until_cancelled(Accept::accept(&mut self.socket)).await {
+        let service = TowerToHyperService::new(routes.with_state(()));
+        let most_kept = memory_bytes / READ_AHEAD_BYTES;
+        let (mut connections, mut kept) = (JoinSet::new(), BTreeMap::<u64, CancellationToken>::new());
+        for number in 0.. {
+            let (socket, _) = tokio::select! {
+                () = stop.cancelled() => break,
+                Some(ended) = connections.join_next() => {
+                    ended.into_iter().for_each(|number| _ = kept.remove(&number));
+                    continue;
+                }
+                accepted = Accept::accept(&mut self.socket), if connections.len() < most_kept + most_kept / 4 => accepted,
+            };
+            if kept.len() >= most_kept {
+                kept.pop_first().into_iter().for_each(|(_, oldest)| oldest.cancel());
+            }
             _ = socket.set_nodelay(true);
             let connection = http.serve_connection(TokioIo::new(socket), service.clone()).into_owned();
-            let stop = stop.clone();
+            let close = kept.entry(number).or_insert(stop.child_token()).clone();
             connections.spawn(async move {
                 let mut connection = pin!(connection);
-                if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+                if close.run_until_cancelled(connection.as_mut()).await.is_none() {
                     connection.as_mut().graceful_shutdown();
-                    _ = connection.await;
+                    _ = tokio::time::timeout(CLOSING_TIME, connection).await;
                 }
+                number
             });
         }
         drop(self);
-        connections.close();
-        connections.wait().await;
+        while connections.join_next().await.is_some() {}
         Ok(())
     }
 }

@@ -1,0 +1,82 @@
+//! Byte strings that spans share, each stored once and known by its number.
+
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub(crate) struct Parts {
+    #[prost(bytes = "vec", tag = "1")]
+    bytes: Vec<u8>,
+    #[prost(uint32, repeated, tag = "2")]
+    ends: Vec<u32>,
+}
+
+impl Parts {
+    pub(crate) fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self, number: u32) -> &[u8] {
+        &self.bytes[range_of(&self.ends, number as usize)]
+    }
+
+    /// Whether it is in order, and has a part for each of `numbers`.
+    pub(super) fn holds(&self, numbers: &[u32]) -> bool {
+        cuts(&self.ends, self.bytes.len()) && numbers.iter().all(|number| (*number as usize) < self.len())
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        self.bytes.len() + size_of_val(&*self.ends)
+    }
+}
+
+/// The `nth` of the pieces that end at `ends`.
+#[inline(always)]
+pub(super) fn range_of(ends: &[u32], nth: usize) -> std::ops::Range<usize> {
+    nth.checked_sub(1).map_or(0, |previous| ends[previous] as usize)..ends[nth] as usize
+}
+
+/// Whether `ends` cut exactly `length` items into pieces.
+pub(super) fn cuts(ends: &[u32], length: usize) -> bool {
+    ends.is_sorted() && ends.last().map_or(0, |end| *end as usize) == length
+}
+
+#[derive(Default)]
+pub(super) struct PartsBuilder {
+    parts: Parts,
+    /// Each part's number, with enough of its hash for the table to grow by.
+    numbers: HashTable<(u32, u32)>,
+    hasher: foldhash::fast::RandomState,
+}
+
+impl PartsBuilder {
+    /// The number of `part`. One that is new must pass `check`, so what repeats is checked once.
+    #[inline(always)]
+    pub(super) fn number<E>(&mut self, part: &[u8], check: impl FnOnce(&[u8]) -> Result<(), E>) -> Result<u32, E> {
+        let hash = self.hasher.hash_one(part) as u32;
+        match self.numbers.find(spread(hash), |(number, _)| self.parts.get(*number) == part) {
+            Some((number, _)) => Ok(*number),
+            None => check(part).map(|()| self.add(part, hash)),
+        }
+    }
+
+    fn add(&mut self, part: &[u8], hash: u32) -> u32 {
+        let number = self.parts.len() as u32;
+        self.parts.bytes.extend_from_slice(part);
+        self.parts.ends.push(self.parts.bytes.len() as u32);
+        self.numbers.insert_unique(spread(hash), (number, hash), |(_, hash)| spread(*hash));
+        number
+    }
+
+    pub(super) fn finish(self) -> Parts {
+        self.parts
+    }
+}
+
+/// The table uses both ends of a hash.
+#[inline(always)]
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
