@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::error::DataFusionError;
 use datafusion::execution::SendableRecordBatchStream;
-use datafusion::prelude::{SQLOptions, SessionContext};
+use datafusion::prelude::{SQLOptions, SessionConfig, SessionContext};
 use spanlake_query::engine::Scan;
 use spanlake_query::{Error, Result};
 
@@ -30,9 +30,9 @@ impl Embedded {
     }
 
     async fn session_for_people(&self, scan: &Scan) -> Result<SessionContext, DataFusionError> {
-        let session =
-            SessionContext::new_with_config_rt(self.config(scan).with_information_schema(true), self.runtime.clone());
-        session.register_table("stored_spans", Arc::new(SpanTable::plain(&self.lake, scan)))?;
+        let config = SessionConfig::new().with_information_schema(true);
+        let session = SessionContext::new_with_config_rt(config, self.runtime.clone());
+        session.register_table("stored_spans", Arc::new(SpanTable::new(&self.lake, scan)))?;
         session.register_table("spans", session.sql(FOR_PEOPLE).await?.into_view())?;
         session.deregister_table("stored_spans")?;
         Ok(session)

@@ -1,10 +1,12 @@
 //! The rows of a [`Scan`] as a DataFusion table.
+//!
+//! DataFusion never touches the store. It gets its rows through the lake's own checked reader.
 
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::buffer::BooleanBuffer;
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::compute::cast;
 use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
@@ -14,17 +16,14 @@ use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
-use futures::{StreamExt, TryStreamExt, stream};
-use spanlake_lake::span_file::SpanFile;
-use spanlake_lake::{Lake, concurrently};
+use futures::{StreamExt, TryStreamExt, future};
+use spanlake_lake::Lake;
 use spanlake_model::batch::Columns;
 use spanlake_model::schema::SPANS;
-use spanlake_query::engine::{Scan, ScannedFile};
+use spanlake_query::Predicate;
+use spanlake_query::engine::Scan;
 
-use crate::conform;
-
-/// How many reads each partition keeps in flight on S3.
-const READ_AHEAD: usize = 16;
+use crate::part::{Part, for_each_part};
 
 #[derive(Clone)]
 pub(crate) struct SpanTable {
@@ -34,55 +33,10 @@ pub(crate) struct SpanTable {
 }
 
 impl SpanTable {
-    /// Some columns, with their text dictionary-coded as it is stored.
-    pub(crate) fn coded(lake: &Lake, scan: &Scan, columns: &[&str]) -> Self {
-        let fields = SPANS.arrow.fields().iter().filter(|field| columns.contains(&field.name().as_str()));
-        Self::new(lake, scan, fields.cloned().collect())
-    }
-
     /// All columns, with plain text, which every SQL function takes.
-    pub(crate) fn plain(lake: &Lake, scan: &Scan) -> Self {
-        Self::new(lake, scan, SPANS.arrow.fields().iter().map(without_dictionaries).collect())
-    }
-
-    fn new(lake: &Lake, scan: &Scan, fields: Vec<FieldRef>) -> Self {
-        Self { lake: lake.clone(), scan: Arc::new(scan.clone()), schema: Arc::new(Schema::new(fields)) }
-    }
-
-    /// Reads one row group of a file, or all of them.
-    async fn read(self, (file, group): Unit) -> spanlake_lake::Result<Vec<RecordBatch>> {
-        let scanned = &self.scan.files[file];
-        let file = SpanFile::open(&self.lake, &self.scan.tenant, &scanned.entry).await?;
-        let groups = group.map_or(0..file.groups.len(), |group| group..group + 1);
-        let batches = concurrently(groups.map(|group| self.read_group(scanned, &file, group))).await?;
-        Ok(batches.into_iter().flatten().collect())
-    }
-
-    async fn read_group(
-        &self,
-        scanned: &ScannedFile,
-        file: &SpanFile,
-        group: usize,
-    ) -> spanlake_lake::Result<Option<RecordBatch>> {
-        let columns: Vec<_> = self.schema.fields().iter().map(|field| field.name().as_str()).collect();
-        let starts = file.groups[group].starts;
-        if scanned.ranges.iter().any(|range| range.covers(starts)) {
-            return file.read(&self.lake, group, &columns).await.map(Some);
-        }
-        if !scanned.ranges.iter().any(|range| range.overlaps(starts)) {
-            return Ok(None);
-        }
-        let batch = file.read(&self.lake, group, &["start_ns"]).await?;
-        let starts = batch.ints("start_ns").values();
-        let is_wanted = BooleanBuffer::collect_bool(starts.len(), |row| {
-            scanned.ranges.iter().any(|range| range.contains(starts[row]))
-        });
-        let rows: Vec<_> = is_wanted.set_slices().map(|(first, end)| first..end).collect();
-        if rows.is_empty() {
-            Ok(None)
-        } else {
-            file.parquet.read(&self.lake, group, &columns, Some(&rows)).await.map(Some)
-        }
+    pub(crate) fn new(lake: &Lake, scan: &Scan) -> Self {
+        let schema = Schema::new(SPANS.arrow.fields().iter().map(without_dictionaries).collect::<Vec<_>>());
+        Self { lake: lake.clone(), scan: Arc::new(scan.clone()), schema: Arc::new(schema) }
     }
 }
 
@@ -117,64 +71,43 @@ impl TableProvider for SpanTable {
 
     async fn scan(
         &self,
-        session: &dyn Session,
+        _: &dyn Session,
         projection: Option<&[usize]>,
         _: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        // The reader gives columns in the table's order, which a projection need not keep.
-        let wanted = projection.map_or_else(|| (0..self.schema.fields().len()).collect(), <[usize]>::to_vec);
-        let mut read = wanted.clone();
-        read.sort_unstable();
-        let reorder: Vec<_> = wanted.iter().map(|column| read.partition_point(|other| other < column)).collect();
-        let table = Self { schema: Arc::new(self.schema.project(&read)?), ..self.clone() };
-
-        let units_of = |(at, file): (usize, &ScannedFile)| match &file.groups {
-            Some(groups) => groups.iter().map(|group| (at, Some(*group))).collect(),
-            None => vec![(at, None)],
-        };
-        let units: Vec<Unit> = self.scan.files.iter().enumerate().flat_map(units_of).collect();
-        let count = session.config().target_partitions();
-        let share = |first| {
-            Arc::new(Share { table: table.clone(), units: units.iter().copied().skip(first).step_by(count).collect() })
-                as _
-        };
-        Ok(Arc::new(StreamingTableExec::try_new(
-            table.schema(),
-            (0..count).map(share).collect(),
-            Some(&reorder),
-            [],
-            false,
-            limit,
-        )?))
+        let schema =
+            projection.map_or(Ok(self.schema.clone()), |columns| self.schema.project(columns).map(Arc::new))?;
+        let rows = Arc::new(Self { schema: schema.clone(), ..self.clone() });
+        Ok(Arc::new(StreamingTableExec::try_new(schema, vec![rows], None, [], false, limit)?))
     }
 }
 
-/// A file of the scan, and one of its row groups or all.
-type Unit = (usize, Option<usize>);
-
-/// What one core reads.
-#[derive(Debug)]
-struct Share {
-    table: SpanTable,
-    units: Vec<Unit>,
-}
-
-impl PartitionStream for Share {
+impl PartitionStream for SpanTable {
     fn schema(&self) -> &SchemaRef {
-        &self.table.schema
+        &self.schema
     }
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let (table, schema) = (self.table.clone(), self.table.schema.clone());
-        let read_ahead = if table.lake.store.is_remote() { READ_AHEAD } else { 1 };
-        let batches = stream::iter(self.units.clone())
-            .map(move |unit| table.clone().read(unit))
-            .buffered(read_ahead)
-            .map_ok(|batches| stream::iter(batches).map(Ok))
+        let schema = self.schema.clone();
+        let batches = for_each_part(&self.lake, &self.scan, move |part| read(part, schema.clone()))
             .map_err(|error| DataFusionError::External(error.into()))
-            .try_flatten()
-            .and_then(move |batch| std::future::ready(conform(&batch, &schema)));
-        Box::pin(RecordBatchStreamAdapter::new(self.table.schema.clone(), batches))
+            .try_filter_map(|batch| future::ready(batch.transpose()));
+        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches.boxed()))
     }
+}
+
+async fn read(mut part: Part, schema: SchemaRef) -> spanlake_lake::Result<Option<Result<RecordBatch>>> {
+    let columns: Vec<_> = schema.fields().iter().map(|field| field.name().as_str()).collect();
+    match part.narrow(&Predicate::ALWAYS, &columns).await? {
+        true => Ok(Some(conform(&part.read(&columns).await?, &schema))),
+        false => Ok(None),
+    }
+}
+
+/// The columns of `schema`, in its order and its types.
+fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let columns = schema.fields().iter().map(|field| cast(batch.array(field.name()), field.data_type()));
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    Ok(RecordBatch::try_new_with_options(schema.clone(), columns.collect::<Result<_, _>>()?, &options)?)
 }

@@ -72,7 +72,7 @@ pub async fn run(lake: &Lake, base: &Manifest, around: &Neighbourhood) -> Result
             let stale = stale.unwrap_or(hour.range());
             let mut minutes = Rollup::new(MINUTE);
             if let Some(previous) = previous {
-                minutes.merge(&*rollup::read(lake, tenant, Area::Edges, hour, &previous.file, Grain::Detail).await?);
+                minutes = rollup::read(lake, tenant, Area::Edges, hour, &previous.file, Grain::Detail).await?;
                 minutes.forget(stale);
             }
             minutes.merge(&join(lake, tenant, &around.files, stale).await?);

@@ -1,11 +1,11 @@
 //! The lake of spanlake: journal, manifests, Parquet files, indexes and rollups.
 //!
 //! All work here is step functions over the injected store, clock and entropy of a [`Lake`]. They spawn
-//! nothing, so a simulation can drive them; the loops live in the workers.
+//! nothing, so a simulation can drive them. The loops live in the workers, which share [`queue::consume`].
 
 mod cache;
 mod clock;
-mod combinations;
+pub mod combinations;
 pub mod compaction;
 pub mod deletion;
 pub mod edges;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use arrow::array::RecordBatch;
 use bytes::Bytes;
@@ -66,20 +66,28 @@ pub struct Lookup<'a> {
     traces: HashSet<TraceId>,
     columns: &'a [&'a str],
     skipped_groups: HashSet<(ObjectId, usize)>,
-    max_rows: usize,
+    limit: Limit,
     rows: AtomicUsize,
+    bytes: AtomicUsize,
+    is_cut: AtomicBool,
+}
+
+/// Where a lookup stops.
+#[derive(Clone, Copy)]
+pub struct Limit {
+    pub rows: usize,
+    /// In memory. The reads that are under way when it is reached go beyond it.
+    pub bytes: usize,
 }
 
 #[derive(Default)]
 pub struct Found {
     /// Raw files may give a span twice.
     pub batches: Vec<RecordBatch>,
-    /// Whether there are more rows than the limit allowed.
+    /// Whether the limit left rows unread.
     pub is_cut: bool,
     /// Files that might hold more rows, but cannot be read.
     pub lost: Vec<Error>,
-    /// How many files the caller chose not to look in.
-    pub unread_files: usize,
 }
 
 impl Found {
@@ -97,13 +105,15 @@ impl<'a> Lookup<'a> {
             traces,
             columns,
             skipped_groups: HashSet::default(),
-            max_rows: usize::MAX,
+            limit: Limit { rows: usize::MAX, bytes: usize::MAX },
             rows: AtomicUsize::new(0),
+            bytes: AtomicUsize::new(0),
+            is_cut: AtomicBool::new(false),
         }
     }
 
-    pub fn at_most(self, max_rows: usize) -> Self {
-        Self { max_rows, ..self }
+    pub fn at_most(self, limit: Limit) -> Self {
+        Self { limit, ..self }
     }
 
     /// Leaves out row groups that the caller has read already.
@@ -120,19 +130,11 @@ impl<'a> Lookup<'a> {
         let digests: Arc<[u64]> = self.traces.iter().map(TraceId::digest).sorted_unstable().collect();
         let candidates = concurrently(by_index.values().map(|files| self.candidates(files, &digests))).await?;
         let search = |(file, digests): (&'f FileEntry, Arc<[u64]>)| async move {
-            match self.search(file, &digests).await {
-                Err(error) if error.lost_object().is_none() => Err(error),
-                outcome => Ok(outcome),
-            }
+            setting_aside_lost(self.search(file, &digests).await)
         };
         let outcomes = concurrently(candidates.into_iter().flatten().map(search)).await?;
         let (batches, lost): (Vec<_>, _) = outcomes.into_iter().partition_result();
-        Ok(Found {
-            batches: batches.concat(),
-            is_cut: self.rows.load(Ordering::Relaxed) > self.max_rows,
-            lost,
-            unread_files: 0,
-        })
+        Ok(Found { batches: batches.concat(), is_cut: self.is_cut.load(Ordering::Relaxed), lost })
     }
 
     /// Of `files`, which share a merged index or have none, those that may hold a trace, each with the digests to try.
@@ -175,28 +177,37 @@ impl<'a> Lookup<'a> {
     }
 
     async fn read(&self, file: &SpanFile, group: usize, candidates: Vec<Range<usize>>) -> Result<Option<RecordBatch>> {
-        if self.rows.load(Ordering::Relaxed) > self.max_rows {
+        if self.is_cut.load(Ordering::Relaxed) {
             return Ok(None);
         }
         let batch = file.parquet.read(self.lake, group, &["trace_id"], Some(&candidates)).await?;
         let ids = batch.trace_ids();
         let matches = candidates.into_iter().flatten().enumerate().filter(|(at, _)| self.traces.contains(&ids.at(*at)));
         let mut rows: Vec<_> = matches.map(|(_, row)| row..row + 1).collect();
-        rows.truncate(self.max_rows.saturating_sub(self.rows.fetch_add(rows.len(), Ordering::Relaxed)));
+        let room = match self.bytes.load(Ordering::Relaxed) < self.limit.bytes {
+            true => self.limit.rows.saturating_sub(self.rows.fetch_add(rows.len(), Ordering::Relaxed)),
+            false => 0,
+        };
+        self.is_cut.fetch_or(rows.len() > room, Ordering::Relaxed);
+        rows.truncate(room);
         if rows.is_empty() {
             return Ok(None);
         }
-        file.parquet.read(self.lake, group, self.columns, Some(&rows)).await.map(Some)
+        let batch = file.parquet.read(self.lake, group, self.columns, Some(&rows)).await?;
+        self.bytes.fetch_add(batch.get_array_memory_size(), Ordering::Relaxed);
+        Ok(Some(batch))
     }
 }
 
 /// An index only saves work, so one that is lost counts as absent.
 pub fn unless_lost<T>(result: Result<T>) -> Result<Option<T>> {
+    Ok(setting_aside_lost(result)?.inspect_err(|error| tracing::warn!(%error, "reading around a lost object")).ok())
+}
+
+/// Fails for what may pass. The loss of an object becomes the inner error, for callers that can go on without it.
+pub fn setting_aside_lost<T>(result: Result<T>) -> Result<Result<T>> {
     match result {
-        Err(error) if error.lost_object().is_some() => {
-            tracing::warn!(%error, "reading around a lost object");
-            Ok(None)
-        }
-        other => other.map(Some),
+        Err(error) if error.lost_object().is_none() => Err(error),
+        outcome => Ok(outcome),
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use spanlake_model::time::SECOND;
 use spanlake_model::{Nanos, TimeRange};
 
 use crate::compaction::{self, Merge};
@@ -12,6 +13,9 @@ use crate::lookup::unless_lost;
 use crate::manifest::{FileEntry, Manifest, ensure};
 use crate::rollup::day::Product;
 use crate::{Error, Lake, Partition, Place, Result, Tenant, concurrently, rollup, trace_index};
+
+/// How long one job may go on starting steps.
+const TURN: Nanos = 20 * SECOND;
 
 /// The worker that a step belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
@@ -108,8 +112,9 @@ pub enum Turn {
     Unfinished,
 }
 
-/// Takes the steps that are due, and starts none after `deadline`, so that one busy partition cannot hold a worker.
-pub async fn work(lake: &Lake, partition: &Partition, role: Role, deadline: Nanos) -> Result<Turn> {
+/// Takes the steps that are due, for a limited time, so that one busy partition cannot hold a worker.
+pub async fn work(lake: &Lake, partition: &Partition, role: Role) -> Result<Turn> {
+    let deadline = lake.now() + TURN;
     let (tenant, mut turn) = (lake.registry().await?.settings_of(&partition.tenant), Turn::Idle);
     while step(lake, &tenant, partition, role, Urgency::WhenDue).await? {
         if lake.now() >= deadline {

@@ -4,6 +4,7 @@
 //! lie its indexes and then a CRC-32 for each 4 KiB before them. The manifest holds the CRC-32 of the
 //! rest, the tail. So a flipped bit gives an error that names the file, never a wrong answer.
 
+mod dictionary;
 mod read;
 mod write;
 
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 // For its default features, with which Parquet's reader checks text by the widest instructions that the CPU has.
 use simdutf8 as _;
 
+pub use self::dictionary::Dictionary;
 pub use self::read::ParquetFile;
 pub(crate) use self::write::{ParquetWriter, common_properties};
 

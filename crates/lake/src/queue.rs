@@ -1,12 +1,14 @@
 //! Hints from one worker to another. The store is the truth: a sweep finds whatever a lost message left undone.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::{Partition, Result};
@@ -46,36 +48,66 @@ pub trait Queue: Send + Sync {
     async fn finish(&self, delivery: &Delivery) -> Result<()>;
 }
 
-/// Hands jobs to `handle`, one at a time, until `stop`. A job that fails is left to be delivered again.
-pub async fn consume<F: Future<Output = Result<()>>>(
-    queue: &dyn Queue,
-    stop: &CancellationToken,
-    handle: impl Fn(Job) -> F,
-) {
-    let next_job = || async {
-        let Some(delivery) = queue.receive().await? else { return Ok(()) };
-        let keep_leased = async {
-            loop {
-                tokio::time::sleep(LEASE / 3).await;
-                _ = queue
-                    .extend(&delivery)
-                    .await
-                    .inspect_err(|error| tracing::warn!(%error, "cannot extend a job's lease"));
+/// Hands jobs to `handle`, up to `at_once` at a time, until `stop`. A job that fails is left to be delivered again.
+pub async fn consume<F>(
+    queue: Arc<dyn Queue>,
+    at_once: usize,
+    stop: CancellationToken,
+    handle: impl Fn(Job) -> F + Send + Sync + 'static,
+) where
+    F: Future<Output = Result<()>> + Send + 'static,
+{
+    let (consumer, mut loops) = (Arc::new(Consumer { queue, handle, running: Mutex::default() }), JoinSet::new());
+    for _ in 0..at_once {
+        let (consumer, stop) = (consumer.clone(), stop.clone());
+        loops.spawn(async move {
+            // A step may be dropped at any point: that is no different from a crash.
+            while let Some(outcome) = stop.run_until_cancelled(consumer.next_job()).await {
+                if let Err(error) = outcome {
+                    metrics::counter!("spanlake_failed_jobs_total").increment(1);
+                    tracing::error!(%error, "job failed");
+                    stop.run_until_cancelled(tokio::time::sleep(Duration::from_secs(1))).await;
+                }
             }
-        };
-        tokio::select! {
-            biased;
-            handled = handle(delivery.job.clone()) => handled?,
-            () = keep_leased => {}
+        });
+    }
+    loops.join_all().await;
+}
+
+struct Consumer<H> {
+    queue: Arc<dyn Queue>,
+    handle: H,
+    /// The jobs under way, and whether each has been asked for again since it began.
+    running: Mutex<HashMap<Job, bool>>,
+}
+
+impl<H: Fn(Job) -> F, F: Future<Output = Result<()>>> Consumer<H> {
+    async fn next_job(&self) -> Result<()> {
+        let Some(delivery) = self.queue.receive().await? else { return Ok(()) };
+        let job = &delivery.job;
+        // Two at once would do the same work, and one would throw its result away.
+        let is_running = *self.running.lock().entry(job.clone()).and_modify(|again| *again = true).or_default();
+        if !is_running {
+            let handled = tokio::select! {
+                biased;
+                handled = (self.handle)(job.clone()) => handled,
+                never = self.keep_leased(&delivery) => never,
+            };
+            let is_wanted_again = self.running.lock().remove(job) == Some(true);
+            handled?;
+            if is_wanted_again {
+                self.queue.send(job).await?;
+            }
         }
-        queue.finish(&delivery).await
-    };
-    // A step may be dropped at any point: that is no different from a crash.
-    while let Some(outcome) = stop.run_until_cancelled(next_job()).await {
-        if let Err(error) = outcome {
-            metrics::counter!("spanlake_failed_jobs_total").increment(1);
-            tracing::error!(%error, "job failed");
-            stop.run_until_cancelled(tokio::time::sleep(Duration::from_secs(1))).await;
+        self.queue.finish(&delivery).await
+    }
+
+    async fn keep_leased(&self, delivery: &Delivery) -> ! {
+        loop {
+            tokio::time::sleep(LEASE / 3).await;
+            if let Err(error) = self.queue.extend(delivery).await {
+                tracing::warn!(%error, "cannot extend a job's lease");
+            }
         }
     }
 }

@@ -5,6 +5,7 @@ mod digest;
 mod file;
 pub mod hour;
 mod overflow;
+mod rows;
 mod spans;
 
 use std::collections::BTreeMap;
@@ -16,8 +17,9 @@ use spanlake_model::{Dimension, Nanos, TimeRange, TraceId};
 
 pub use self::digest::{Bucket, Digest};
 pub(crate) use self::file::write;
-pub use self::file::{Grain, read, read_file};
-pub use self::spans::{of_spans, span_columns};
+pub use self::file::{Grain, read, read_file, read_rows};
+pub use self::rows::Rows;
+pub use self::spans::{SpanCells, of_spans, span_columns};
 
 /// What the spans of one rollup row have in common.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -89,10 +91,46 @@ impl Cell {
         self.digest.merge(&other.digest);
         Sightings::merge(&mut self.sightings, other.sightings);
     }
+
+    /// With its share of a vector's spare room.
+    pub fn memory(&self) -> usize {
+        size_of::<Self>() * 3 / 2 + size_of::<Bucket>() * self.digest.entries()
+    }
 }
 
-/// A key's cells, by the start of their period.
-pub type Series = BTreeMap<Nanos, Cell>;
+/// Cells by the start of their period, in order. Most series have one or a few, for which a tree would be wasteful.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Series(Vec<(Nanos, Cell)>);
+
+impl Series {
+    /// The cell that starts at `start`, which is added if need be.
+    #[inline]
+    pub fn at(&mut self, start: Nanos) -> &mut Cell {
+        // Spans come in order of time.
+        let place = match self.0.last() {
+            Some((latest, _)) if *latest == start => Ok(self.0.len() - 1),
+            _ => self.0.binary_search_by_key(&start, |(own, _)| *own),
+        };
+        let place = place.unwrap_or_else(|place| {
+            self.0.reserve_exact(usize::from(self.0.is_empty()));
+            self.0.insert(place, (start, Cell::default()));
+            place
+        });
+        &mut self.0[place].1
+    }
+
+    pub fn get(&self, start: Nanos) -> Option<&Cell> {
+ self.0.binary_search_by_key(&start, |(own, _)| *own).ok().map(|place| &self.0[place].1)
+ }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Nanos, &Cell)> + Clone {
+        self.0.iter().map(|(start, cell)| (*start, cell))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
 
 /// Cells of one period length. Merging is exact, so the order that spans arrive in makes no difference.
 #[derive(Clone, Debug, PartialEq)]
@@ -113,7 +151,7 @@ impl Rollup {
 
     pub(crate) fn add(&mut self, key: &Key, series: &Series) {
         let own = self.series.entry(key.clone()).or_default();
-        series.iter().for_each(|(start, cell)| own.entry(floor_to(*start, self.period)).or_default().merge(cell));
+        series.iter().for_each(|(start, cell)| own.at(floor_to(start, self.period)).merge(cell));
     }
 
     /// The same spans in longer periods.
@@ -126,13 +164,13 @@ impl Rollup {
     /// Drops the periods that start in `range`.
     pub fn forget(&mut self, range: TimeRange) {
         self.series.retain(|_, series| {
-            series.retain(|start, _| !range.contains(*start));
+            series.0.retain(|(start, _)| !range.contains(*start));
             !series.is_empty()
         });
     }
 
     pub fn cells(&self) -> impl Iterator<Item = (&Key, Nanos, &Cell)> + Clone {
-        self.series.iter().flat_map(|(key, series)| series.iter().map(move |(start, cell)| (key, *start, cell)))
+        self.series.iter().flat_map(|(key, series)| series.iter().map(move |(start, cell)| (key, start, cell)))
     }
 
     pub fn spans(&self) -> u64 {
@@ -140,8 +178,7 @@ impl Rollup {
     }
 
     fn memory(&self) -> usize {
-        let cells =
-            self.cells().map(|(_, _, cell)| size_of::<Cell>() * 3 / 2 + size_of::<Bucket>() * cell.digest.entries());
-        self.series.len() * (size_of::<Key>() + 11 * size_of::<Cell>()) + cells.sum::<usize>()
+        let cells = self.cells().map(|(_, _, cell)| cell.memory());
+        self.series.len() * 2 * size_of::<Key>() + cells.sum::<usize>()
     }
 }

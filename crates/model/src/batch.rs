@@ -118,6 +118,14 @@ impl Columns for RecordBatch {
     }
 }
 
+/// A row of a column of coded text or of booleans, as the text that filters and groups see.
+pub fn text_at(column: &dyn Array, row: usize) -> Option<&str> {
+    match column.as_boolean_opt() {
+        Some(flags) => Some(if flags.value(row) { "true" } else { "false" }),
+        None => Texts::new(column).get(row),
+    }
+}
+
 /// The value of `row`, unless it is null.
 #[inline]
 pub fn optional<A: arrow::array::ArrayAccessor>(array: A, row: usize) -> Option<A::Item> {

@@ -78,8 +78,12 @@ impl<'a> SortedSpans<'a> {
     /// Decodes some of the spans. `sample_rate_attribute` names the span attribute that holds a sampling weight, if any.
     pub fn decode(&mut self, rows: Range<usize>, sample_rate_attribute: Option<&str>) -> RecordBatch {
         let mut columns = SpanColumns::new(&self.origins, &mut self.numberings, sample_rate_attribute, rows.len());
-        for row in &self.rows[rows] {
-            columns.push(row.request, self.requests[row.request as usize], row.span as usize);
+        let spans_of = |row: &Row| self.requests[row.request as usize];
+        for rows in self.rows[rows].chunks(64) {
+            std::hint::black_box(
+                rows.iter().fold(0, |touched, row| touched ^ spans_of(row).warm_up(row.span as usize)),
+            );
+            rows.iter().for_each(|row| columns.push(row.request, spans_of(row), row.span as usize));
         }
         columns.finish()
     }

@@ -70,6 +70,7 @@ impl Output<'_> {
         }
     }
 
+    #[inline(always)]
     fn push(&mut self, text: &str) {
         let left = self.room.saturating_sub(self.len());
         self.buffer.push_str(if text.len() <= left { text } else { &text[..text.ceil_char_boundary(left)] });

@@ -89,6 +89,6 @@ pub struct Request {
 impl Request {
     /// Accepts the valid spans of an `ExportTraceServiceRequest` that start within `window`.
     pub fn scan(body: bytes::Bytes, window: TimeRange) -> Result<Self, WireError> {
-        Packer::new(window).pack(&body)
+        Packer::new(window, body.len()).pack(&body)
     }
 }

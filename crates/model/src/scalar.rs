@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::otlp::{AnyValue, Value};
 
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Scalar<'a> {
     Text(Cow<'a, str>),
     Int(i64),

@@ -24,6 +24,7 @@ pub fn nanos(duration: Duration) -> Nanos {
 }
 
 /// The latest multiple of `period` at or before `instant`.
+#[inline]
 pub fn floor_to(instant: Nanos, period: Nanos) -> Nanos {
     instant.saturating_sub(instant.rem_euclid(period))
 }
@@ -56,6 +57,7 @@ impl TimeRange {
         self.from >= self.to
     }
 
+    #[inline]
     pub fn contains(self, instant: Nanos) -> bool {
         self.from <= instant && instant < self.to
     }
@@ -87,12 +89,16 @@ impl TimeRange {
         Self::new(floor_to(self.from, period), ceil_to(self.to, period))
     }
 
-    /// What is left on either side of `hole`.
-    pub fn without(self, hole: Self) -> impl Iterator<Item = Self> {
-        let hole = if hole.is_empty() { Self::new(self.to, self.to) } else { hole };
-        [Self::new(self.from, self.to.min(hole.from)), Self::new(self.from.max(hole.to), self.to)]
-            .into_iter()
-            .filter(|side| !side.is_empty())
+    /// What is left between `holes`, which are in order.
+    pub fn without(self, holes: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let (mut left, mut from) = (Vec::new(), self.from);
+        for hole in holes.into_iter().filter(|hole| !hole.is_empty()) {
+            left.push(Self::new(from, hole.from.min(self.to)));
+            from = from.max(hole.to);
+        }
+        left.push(Self::new(from, self.to));
+        left.retain(|range| !range.is_empty());
+        left
     }
 }
 

@@ -11,6 +11,8 @@ mod summary;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use foldhash::HashSet;
+use futures::try_join;
 use spanlake_lake::concurrently;
 use spanlake_lake::manifest::{FileEntry, Manifest};
 use spanlake_model::{Nanos, TimeRange};
@@ -74,6 +76,14 @@ impl Aggregate {
         }
     }
 
+    /// The columns of the spans that it counts, besides those of its filter.
+    pub fn columns(&self) -> Vec<&'static str> {
+        let needs_start = self.step.is_some() || self.with_sightings;
+        let optional = [needs_start.then_some("start_ns"), self.with_sightings.then_some("trace_id")];
+        let own = ["duration_ns", "status", "sample_weight"].into_iter().chain(optional.into_iter().flatten());
+        own.chain(self.group_by.iter().flat_map(Field::columns)).collect()
+    }
+
     fn check(&self) -> Result<()> {
         let can_group = |field: &&Field| {
             matches!(
@@ -108,12 +118,22 @@ impl Querier {
 
     async fn aggregate_once(&self, aggregate: &Aggregate) -> Result<Aggregation> {
         let manifests = self.manifests(aggregate.range).await?;
-        let mut groups = Groups::new(aggregate);
-        let covered = self.add_stored(aggregate, &manifests, &mut groups).await?;
-        let scan = self.scan_of_the_rest(aggregate, &manifests, &covered).await?;
-        let rows = self.run(&scan, &Select::Digests(aggregate)).await?;
-        rows.batches.iter().for_each(|batch| groups.add_rows(batch));
-        Ok(groups.finish(rows.engine))
+        let mut unusable = HashSet::default();
+        loop {
+            let (pieces, mut groups) = (stored::pieces(aggregate, &manifests, &unusable), Groups::new(aggregate));
+            let covered: Vec<_> = pieces.iter().map(|piece| piece.range).collect();
+            let live = async {
+                self.run(&self.scan_of_the_rest(aggregate, &manifests, &covered).await?, &Select::Digests(aggregate))
+                    .await
+            };
+            // The scan does not wait to learn whether the pieces can be used, since they nearly always can.
+            let (rows, failed) = try_join!(live, self.add_pieces(aggregate, &pieces, &mut groups))?;
+            if failed.is_empty() {
+                rows.batches.iter().for_each(|batch| groups.add_rows(batch));
+                return Ok(groups.finish(rows.engine));
+            }
+            unusable.extend(failed);
+        }
     }
 
     /// What stored digests have not counted. They have counted the rolled-up files' spans in the sorted `covered` ranges.
@@ -124,11 +144,9 @@ impl Querier {
         covered: &[TimeRange],
     ) -> Result<Scan> {
         let uncounted = |file: &Arc<FileEntry>| {
-            let mut ranges = vec![aggregate.range.intersect(file.hour.range())];
             let nearby = covered[covered.partition_point(|hole| hole.to <= file.hour.start())..].iter();
-            for hole in nearby.take_while(|hole| file.state.rolled_up && hole.from < file.hour.end()) {
-                ranges = ranges.into_iter().flat_map(|range| range.without(*hole)).collect();
-            }
+            let holes = nearby.take_while(|hole| file.state.rolled_up && hole.from < file.hour.end());
+            let ranges = aggregate.range.intersect(file.hour.range()).without(holes.copied());
             let is_needed =
                 ranges.iter().any(|range| range.overlaps(file.starts())) && may_match(file, &aggregate.filter);
             is_needed.then(|| ScannedFile { entry: file.clone(), ranges, groups: None, bytes: file.extent.bytes })

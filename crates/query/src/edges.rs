@@ -5,7 +5,7 @@ use std::sync::Arc;
 use spanlake_lake::edges::{Neighbourhood, join, stale_minutes};
 use spanlake_lake::lookup::unless_lost;
 use spanlake_lake::manifest::{FileEntry, Manifest, RollupEntry};
-use spanlake_lake::rollup::{self, Grain, Rollup};
+use spanlake_lake::rollup::{self, Grain, Rows};
 use spanlake_lake::{Area, concurrently};
 use spanlake_model::time::{HOUR, MINUTE};
 use spanlake_model::{Hour, TimeRange};
@@ -19,7 +19,7 @@ const LIVE_ROWS: f64 = 1_500_000.0;
 /// The edges of part of a range.
 #[derive(Default)]
 struct Part {
-    stored: Vec<(Arc<Rollup>, TimeRange)>,
+    stored: Vec<(Arc<Rows>, TimeRange)>,
     /// Ranges to join, and the files to look for parents in.
     live: Vec<(TimeRange, Vec<Arc<FileEntry>>)>,
     is_inexact: bool,
@@ -97,12 +97,9 @@ impl Querier {
             Some(entry) => self.stored_edges(Area::Edges, hour, &entry.file, grain).await?,
             None => None,
         };
-        let mut usable: Vec<_> = wanted.shrink_to(MINUTE).without(stale.unwrap_or(TimeRange::new(0, 0))).collect();
+        let mut usable = wanted.shrink_to(MINUTE).without(stale);
         usable.retain(|_| stored.is_some());
-        let mut live = usable
-            .iter()
-            .fold(vec![wanted], |rest, hole| rest.into_iter().flat_map(|rest| rest.without(*hole)).collect());
-        live.retain(|range| !range.is_empty());
+        let mut live = wanted.without(usable.iter().copied());
         if live.iter().map(|range| estimated_rows(&around.files, *range)).sum::<f64>() > LIVE_ROWS {
             (usable, live, part.is_inexact) = (vec![wanted.grow_to(MINUTE)], Vec::new(), true);
         }
@@ -117,8 +114,8 @@ impl Querier {
         hour: Hour,
         entry: &RollupEntry,
         grain: Grain,
-    ) -> Result<Option<Arc<Rollup>>> {
-        Ok(unless_lost(rollup::read(&self.lake, &self.tenant.name, area, hour, entry, grain).await)?)
+    ) -> Result<Option<Arc<Rows>>> {
+        Ok(unless_lost(rollup::read_rows(&self.lake, &self.tenant.name, area, hour, entry, grain).await)?)
     }
 }
 

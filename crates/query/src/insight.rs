@@ -14,12 +14,11 @@ mod traits;
 mod tree;
 mod waterfall;
 
-use futures::try_join;
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
 use spanlake_lake::compute;
 use spanlake_model::time::{MILLISECOND, timestamp};
-use spanlake_model::{Nanos, TraceId};
+use spanlake_model::{Nanos, RecordReader, TraceId};
 use utoipa::ToSchema;
 
 pub use self::deploys::Deploy;
@@ -30,8 +29,7 @@ use self::ranking::Difference;
 pub use self::sample::{Sample, Spans};
 use self::traits::{AttributeShares, Traits};
 pub use self::waterfall::Waterfall;
-use crate::trace::warnings;
-use crate::{MAX_TRACE_SPANS, Querier, Result};
+use crate::{Querier, Result};
 
 /// Enough to know a share to a few points.
 const SAMPLED_SPANS: usize = 1_000;
@@ -83,20 +81,17 @@ struct Side {
 impl Querier {
     /// `None` if there is no such trace.
     pub async fn waterfall(&self, id: TraceId) -> Result<Option<Waterfall>> {
-        let found = self.find(&[id], Outline::COLUMNS, MAX_TRACE_SPANS).await?;
-        if let (None, Some(lost)) = (found.batches.first(), found.lost.first()) {
-            return Err(lost.clone().into());
-        }
-        Ok(compute(|| Waterfall::of(&Outline::read(&found.batches), warnings(&found, MAX_TRACE_SPANS))))
+        let read = self.find(&[id], Outline::COLUMNS).await?.unless_all_lost()?;
+        Ok(compute(|| Waterfall::of(&Outline::read(&read.found.batches), read.warnings())))
     }
 
     pub async fn neighbours(&self, spans: &Spans) -> Result<Neighbours> {
         let sample = self.sample(spans, None, SAMPLED_TRACES, Outline::COLUMNS).await?;
         let sampled = Outline::read(&sample.batches);
         let traces = sampled.iter().map(|span| span.trace_id).dedup().collect_vec();
-        let found = self.find(&traces, Outline::COLUMNS, MAX_TRACE_SPANS).await?;
+        let read = self.find(&traces, Outline::COLUMNS).await?;
         let sampled = sampled.iter().map(Outline::identity).collect();
-        Ok(compute(|| Neighbours::of(&sampled, &Outline::read(&found.batches), warnings(&found, MAX_TRACE_SPANS))))
+        Ok(compute(|| Neighbours::of(&sampled, &Outline::read(&read.found.batches), read.warnings())))
     }
 
     /// The span and resource attributes of a sample, each with at most `most_values` of its values.
@@ -109,10 +104,9 @@ impl Querier {
     pub async fn differences(&self, spans: &Spans, selection: &Spans) -> Result<Differences> {
         let filter = spans.filter.clone().and(selection.filter.clone());
         let both = Spans { range: spans.range.intersect(selection.range), filter };
-        let (selected, baseline) = try_join!(
-            self.sample_records(&both, None, SAMPLED_SPANS),
-            self.sample_records(spans, Some(selection), SAMPLED_SPANS)
-        )?;
+        let [selected, baseline] =
+            self.samples([(&both, None), (spans, Some(selection))], SAMPLED_SPANS, &RecordReader::columns()).await?;
+        let (selected, baseline) = (self.records_of(selected).await?, self.records_of(baseline).await?);
         let differences = compute(|| ranking::rank(&Traits::of(&selected.0), &Traits::of(&baseline.0)));
         let [selected, baseline] = [selected, baseline].map(|(records, spans)| Side { spans, sampled: records.len() });
         Ok(Differences { selected, baseline, differences })

@@ -8,6 +8,7 @@ pub mod engine;
 mod error;
 pub mod insight;
 pub mod lineage;
+pub mod parallel;
 pub mod plan;
 pub mod predicate;
 mod querier;

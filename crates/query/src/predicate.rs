@@ -1,17 +1,16 @@
 //! A condition on one span. It is true or false, never unknown.
 
 pub mod columnar;
+mod pattern;
 
 use std::cmp::Ordering;
 use std::ops::Not;
 
-use regex::{Regex, RegexBuilder};
-use serde::{Deserialize, Serialize};
 use spanlake_model::{Dimension, Scalar};
 
-use crate::{Error, Result};
+pub use self::pattern::Pattern;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scope {
     Span,
     Resource,
@@ -21,7 +20,7 @@ pub enum Scope {
 }
 
 /// Something that a span has no, one or several values for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Field {
     Dimension(Dimension),
     /// In nanoseconds.
@@ -40,7 +39,7 @@ pub enum Field {
     Attribute(Scope, String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operator {
     Equal,
     Less,
@@ -50,23 +49,15 @@ pub enum Operator {
 }
 
 /// Values compare only within one of these. Integers and doubles are both numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ValueType {
     Text,
     Number,
     Bool,
 }
 
-/// A regular expression that must match a whole value.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
-pub struct Pattern {
-    source: String,
-    anchored: Regex,
-}
-
 /// A field passes when any of its values, or any element of one that is an array, does.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub enum Test {
     /// The field is there, with a value of any kind.
     Exists,
@@ -168,7 +159,7 @@ impl Test {
             Self::Exists => true,
             Self::IsOfType(wanted) => ValueType::of(value) == *wanted,
             Self::Compare(operator, operand) => order(value, operand).is_some_and(|order| operator.accepts(order)),
-            Self::Matches(pattern) => matches!(value, Scalar::Text(text) if pattern.anchored.is_match(text)),
+            Self::Matches(pattern) => matches!(value, Scalar::Text(text) if pattern.is_match(text)),
         }
     }
 }
@@ -187,6 +178,7 @@ fn order(value: &Scalar, operand: &Scalar) -> Option<Ordering> {
 
 impl Operator {
     /// Whether a value that is ordered like this against the operand passes.
+    #[inline]
     pub fn accepts(self, order: Ordering) -> bool {
         match self {
             Self::Equal => order.is_eq(),
@@ -215,46 +207,5 @@ impl ValueType {
             Scalar::Int(_) | Scalar::Double(_) => Self::Number,
             Scalar::Bool(_) => Self::Bool,
         }
-    }
-}
-
-impl Pattern {
-    const MAX_COMPILED_BYTES: usize = 1 << 20;
-
-    pub fn new(source: &str) -> Result<Self> {
-        let compile = |pattern: &str| {
-            let compiled = RegexBuilder::new(pattern).size_limit(Self::MAX_COMPILED_BYTES).build();
-            compiled.map_err(|cause| Error::Invalid(format!("{source:?} is not a usable regular expression: {cause}")))
-        };
-        // Compiled alone first, so that it cannot close the group around it.
-        compile(source)?;
-        Ok(Self { source: source.to_owned(), anchored: compile(&format!(r"\A(?s:{source})\z"))? })
-    }
-
-    pub fn containing(text: &str) -> Result<Self> {
-        Self::new(&format!(".*{}.*", regex::escape(text)))
-    }
-
-    pub fn starting_with(text: &str) -> Result<Self> {
-        Self::new(&format!("{}.*", regex::escape(text)))
-    }
-
-    /// The expression with its anchors, in the syntax that Rust, Java and RE2 share.
-    pub fn anchored(&self) -> &str {
-        self.anchored.as_str()
-    }
-}
-
-impl From<Pattern> for String {
-    fn from(pattern: Pattern) -> Self {
-        pattern.source
-    }
-}
-
-impl TryFrom<String> for Pattern {
-    type Error = Error;
-
-    fn try_from(source: String) -> Result<Self> {
-        Self::new(&source)
     }
 }

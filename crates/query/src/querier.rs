@@ -10,7 +10,7 @@ use spanlake_lake::journal::{Wanted, Writer};
 use spanlake_lake::manifest::Manifest;
 use spanlake_lake::{Lake, Tenant, TenantName};
 use spanlake_model::TimeRange;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
 use crate::engine::{Engine, Rows, Scan};
 use crate::sql::Select;
@@ -18,6 +18,8 @@ use crate::{Error, Result};
 
 /// For a tenant that has no limit of its own.
 const CONCURRENT_QUERIES: usize = 8;
+/// How many requests may hold many whole spans at once. A tenant gets one of those turns at a time.
+const LARGE_READS: usize = 2;
 const LONGEST_WAIT_FOR_A_TURN: Duration = Duration::from_secs(10);
 /// How often a query is planned before a vanished file counts as lost.
 pub(crate) const PLANS: usize = 4;
@@ -28,7 +30,16 @@ pub struct Queries {
     engine: Arc<dyn Engine>,
     /// The journal of an ingest role in this process. Queries flush what they need of it first.
     writer: Option<Arc<Writer>>,
-    turns: Mutex<HashMap<TenantName, (usize, Arc<Semaphore>)>>,
+    turns: Mutex<HashMap<TenantName, Turns>>,
+    large_reads: Arc<Semaphore>,
+}
+
+/// What one tenant's queries wait for.
+#[derive(Clone)]
+struct Turns {
+    limit: usize,
+    queries: Arc<Semaphore>,
+    large_reads: Arc<Semaphore>,
 }
 
 /// One request's access to one tenant.
@@ -39,25 +50,28 @@ pub struct Querier {
     writer: Option<Arc<Writer>>,
     scanned_bytes: AtomicU64,
     _turn: OwnedSemaphorePermit,
+    /// The tenant's, and the process's.
+    large_reads: [Arc<Semaphore>; 2],
+    large_turn: OnceCell<Vec<OwnedSemaphorePermit>>,
 }
 
 impl Queries {
     pub fn new(lake: Lake, engine: Arc<dyn Engine>, writer: Option<Arc<Writer>>) -> Self {
-        Self { lake, engine, writer, turns: Mutex::default() }
+        Self { lake, engine, writer, turns: Mutex::default(), large_reads: Semaphore::new(LARGE_READS).into() }
     }
 
     /// Waits for one of the tenant's turns.
     pub async fn admit(&self, tenant: Tenant) -> Result<Querier> {
         let limit = tenant.settings.concurrent_queries.unwrap_or(CONCURRENT_QUERIES).min(Semaphore::MAX_PERMITS);
-        let turns = {
-            let mut all = self.turns.lock();
-            let known =
-                all.get(&tenant.name).filter(|(known_limit, _)| *known_limit == limit).map(|(_, turns)| turns.clone());
-            let turns = known.unwrap_or_else(|| Arc::new(Semaphore::new(limit)));
-            all.insert(tenant.name.clone(), (limit, turns.clone()));
-            turns
+        let fresh = || Turns { limit, queries: Semaphore::new(limit).into(), large_reads: Semaphore::new(1).into() };
+        let turns = match self.turns.lock().entry(tenant.name.clone()).or_insert_with(fresh) {
+            turns if turns.limit == limit => turns.clone(),
+            outdated => {
+                *outdated = fresh();
+                outdated.clone()
+            }
         };
-        let turn = tokio::time::timeout(LONGEST_WAIT_FOR_A_TURN, turns.acquire_owned()).await;
+        let turn = tokio::time::timeout(LONGEST_WAIT_FOR_A_TURN, turns.queries.acquire_owned()).await;
         let outcome = if turn.is_ok() { "admitted" } else { "refused" };
         metrics::counter!("spanlake_queries_total", "tenant" => tenant.name.to_string(), "outcome" => outcome)
             .increment(1);
@@ -69,6 +83,8 @@ impl Queries {
             writer: self.writer.clone(),
             scanned_bytes: AtomicU64::new(0),
             _turn,
+            large_reads: [turns.large_reads, self.large_reads.clone()],
+            large_turn: OnceCell::new(),
         })
     }
 }
@@ -90,6 +106,22 @@ impl Querier {
             Some(writer) => Ok(writer.flush_for(&self.tenant.name, wanted).await?),
             None => Ok(()),
         }
+    }
+
+    /// Waits until this request may hold many whole spans. It keeps that turn to its end.
+    pub(crate) async fn take_large_turn(&self) {
+        let take = || async {
+            let mut turns = Vec::new();
+            for semaphore in &self.large_reads {
+                turns.extend(semaphore.clone().acquire_owned().await);
+            }
+            turns
+        };
+        self.large_turn.get_or_init(take).await;
+    }
+
+    pub(crate) fn has_large_turn(&self) -> bool {
+        self.large_turn.initialized()
     }
 
     /// Refuses a scan of more `bytes` than the tenant may make.

@@ -31,12 +31,14 @@ pub enum Sort {
 }
 
 impl Sort {
-    pub(crate) fn column(self) -> &'static str {
+    /// The one column that the sort key follows from.
+    pub fn column(self) -> &'static str {
         if matches!(self, Self::Newest | Self::Oldest) { "start_ns" } else { "duration_ns" }
     }
 
     /// A span's sort key. The greatest key comes first.
-    pub(crate) fn key(self, start: Nanos, duration: Nanos) -> Nanos {
+    #[inline]
+    pub fn key(self, start: Nanos, duration: Nanos) -> Nanos {
         match self {
             Self::Newest => start,
             Self::Slowest => duration,

@@ -77,21 +77,6 @@ impl Select<'_> {
             columns.into_iter().map(|(name, data_type)| Column::new(name, data_type, true)).collect_vec(),
         ))
     }
-
-    /// The columns of the span table that it reads.
-    pub fn columns(&self) -> Vec<&'static str> {
-        let columns = match self {
-            Self::Traces { filter, sort, .. } => [filter.columns(), vec!["trace_id", sort.column()]].concat(),
-            Self::Digests(aggregate) => {
-                let keys = aggregate.group_by.iter().flat_map(Field::columns);
-                let needs_start = aggregate.step.is_some() || aggregate.with_sightings;
-                let optional = [needs_start.then_some("start_ns"), aggregate.with_sightings.then_some("trace_id")];
-                let own = ["duration_ns", "status", "sample_weight"].into_iter().chain(optional.into_iter().flatten());
-                own.chain(keys).chain(aggregate.filter.columns()).collect()
-            }
-        };
-        columns.into_iter().unique().collect()
-    }
 }
 
 /// The inner query counts each bucket, and the outer one gathers a digest's buckets into one row.

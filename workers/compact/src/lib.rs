@@ -9,15 +9,11 @@ use spanlake_lake::maintenance::{Role, Turn, work};
 use spanlake_lake::queue::consume;
 use spanlake_lake::sweep::Sweeper;
 use spanlake_lake::{Job, Lake, Queue, Result, concurrently};
-use spanlake_model::Nanos;
-use spanlake_model::time::SECOND;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 /// With the age at which a journal counts as stale, this bounds how long a dead node's spans stay unseen.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(20);
-/// How long one job may go on starting steps.
-const TURN: Nanos = 20 * SECOND;
 
 pub struct Compactor {
     lake: Lake,
@@ -33,26 +29,24 @@ impl Compactor {
 
     /// Works on up to `jobs_at_once` jobs from the queue, and sweeps, until `stop`.
     pub async fn run(self: Arc<Self>, jobs_at_once: usize, stop: CancellationToken) {
-        let mut consumers = tokio::task::JoinSet::new();
-        for _ in 0..jobs_at_once {
-            let (this, stop) = (self.clone(), stop.clone());
-            consumers.spawn(async move { consume(&*this.compact_queue, &stop, |job| this.handle(job)).await });
-        }
+        let this = self.clone();
+        let handle = move |job| {
+            let this = this.clone();
+            async move { this.handle(job).await }
+        };
         let sweeps = async {
             loop {
                 _ = self.handle(Job::Sweep).await.inspect_err(|error| tracing::error!(%error, "sweep failed"));
                 tokio::time::sleep(SWEEP_INTERVAL).await;
             }
         };
-        stop.run_until_cancelled(sweeps).await;
-        consumers.join_all().await;
+        tokio::join!(biased; consume(self.compact_queue.clone(), jobs_at_once, stop.clone(), handle), stop.run_until_cancelled(sweeps));
     }
 
     pub async fn handle(&self, job: Job) -> Result<()> {
         let follow_ups = match job {
             Job::Sweep => self.sweeper.lock().await.sweep(&self.lake).await?,
-            Job::Compact(partition) => match work(&self.lake, &partition, Role::Compact, self.lake.now() + TURN).await?
-            {
+            Job::Compact(partition) => match work(&self.lake, &partition, Role::Compact).await? {
                 Turn::Idle => vec![],
                 Turn::Finished => vec![Job::Rollup(partition)],
                 Turn::Unfinished => vec![Job::Rollup(partition.clone()), Job::Compact(partition)],

@@ -21,6 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 use self::failure::Failure;
 use self::memory::Memory;
 use self::upload::{Encoding, Upload};
+use crate::ingester::Pace;
 use crate::{Ingester, Refusal};
 
 const REFUSAL_LOG_INTERVAL: Duration = Duration::from_secs(1);
@@ -43,16 +44,16 @@ impl Front {
     }
 
     async fn export(&self, tenant: &Tenant, upload: Upload) -> Result<ExportTraceServiceResponse, Failure> {
-        // A tenant that sends one request at a time is served ahead of those that flood.
-        let (is_quiet, packing) = (upload.memory.is_alone(), upload.pack(self.ingester.clone(), tenant.clone()));
-        let (entry, receipt, _memory) = match is_quiet {
-            true => packing.await?,
-            false => {
+        let pace = if upload.memory.is_alone() { Pace::Quiet } else { Pace::Busy };
+        let packing = upload.pack(self.ingester.clone(), tenant.clone());
+        let (entry, receipt, _memory) = match pace {
+            Pace::Quiet => packing.await?,
+            Pace::Busy => {
                 let packed = AbortOnDropHandle::new(self.ingester.background.spawn(packing)).await;
                 packed.map_err(|_| Refusal::ShuttingDown)??
             }
         };
-        self.ingester.store(tenant, entry, &receipt).await?;
+        self.ingester.store(tenant, entry, &receipt, pace).await?;
         let partial =
             |error_message| ExportTracePartialSuccess { rejected_spans: receipt.rejected as i64, error_message };
         Ok(ExportTraceServiceResponse { partial_success: receipt.message().map(partial) })

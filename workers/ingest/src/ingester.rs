@@ -18,6 +18,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use self::admission::Admission;
+pub(crate) use self::committer::Pace;
 use self::committer::{Commit, Committer};
 use self::flusher::Flusher;
 
@@ -95,7 +96,7 @@ impl Ingester {
     /// Stores an `ExportTraceServiceRequest`. On success the accepted spans survive the loss of this process.
     pub async fn accept(&self, tenant: &Tenant, protobuf: Bytes) -> Result<Receipt, Refusal> {
         let (entry, receipt) = self.pack(tenant, protobuf)?;
-        self.store(tenant, entry, &receipt).await.map(|()| receipt)
+        self.store(tenant, entry, &receipt, Pace::Quiet).await.map(|()| receipt)
     }
 
     /// The half of [`Self::accept`] that takes CPU.
@@ -109,22 +110,28 @@ impl Ingester {
     }
 
     /// The half that waits.
-    pub(crate) async fn store(&self, tenant: &Tenant, mut entry: Entry, receipt: &Receipt) -> Result<(), Refusal> {
+    pub(crate) async fn store(
+        &self,
+        tenant: &Tenant,
+        mut entry: Entry,
+        receipt: &Receipt,
+        pace: Pace,
+    ) -> Result<(), Refusal> {
         let count = |name, spans| metrics::counter!(name, "tenant" => tenant.name.to_string()).increment(spans);
         if !entry.spans().is_empty() {
             let claim = self.admission.admit(tenant, entry.spans(), self.lake.now()).await;
             entry.reservation =
                 Arc::new(claim.inspect_err(|_| count("spanlake_refused_spans_total", receipt.accepted))?);
-            self.commit(entry).await?;
+            self.commit(entry, pace).await?;
         }
         count("spanlake_accepted_spans_total", receipt.accepted);
         count("spanlake_rejected_spans_total", receipt.rejected);
         Ok(())
     }
 
-    async fn commit(&self, entry: Entry) -> Result<(), Refusal> {
+    async fn commit(&self, entry: Entry, pace: Pace) -> Result<(), Refusal> {
         let (reply, committed) = oneshot::channel();
-        self.commits.send(Commit { entry, reply }).map_err(|_| Refusal::ShuttingDown)?;
+        self.commits.send(Commit { entry, pace, reply }).map_err(|_| Refusal::ShuttingDown)?;
         // The commit goes on after this wait. If it lands, the client's retry is known for a resend.
         let patience = if self.lake.store.is_remote() { LONGEST_WAIT_FOR_S3 } else { Duration::MAX };
         match tokio::time::timeout(patience, committed).await {

@@ -67,20 +67,20 @@ impl Queue for Watched {
 
 #[tokio::test(start_paused = true)]
 async fn a_long_job_keeps_its_lease_and_a_failed_one_is_not_finished() {
-    let (queue, stop) = (Watched::default(), CancellationToken::new());
+    let (queue, stop) = (std::sync::Arc::new(Watched::default()), CancellationToken::new());
     let failing = Job::Compact(Partition::new(&"acme".parse().unwrap(), "2024-12-13".parse().unwrap()));
     for job in [&failing, &Job::Sweep] {
         queue.send(job).await.unwrap();
     }
     let handle = async |job| {
         tokio::time::sleep(5 * LEASE).await;
-        if job == failing { Err(Error::store("read", "anything", "it is down")) } else { Ok(()) }
+        if job == Job::Sweep { Ok(()) } else { Err(Error::store("read", "anything", "it is down")) }
     };
     let began = Instant::now();
-    _ = tokio::time::timeout(11 * LEASE, consume(&queue, &stop, handle)).await;
+    _ = tokio::time::timeout(11 * LEASE, consume(queue.clone(), 1, stop, handle)).await;
 
-    let leased = queue.leased.into_inner().unwrap();
+    let leased = queue.leased.lock().unwrap();
     assert!(leased.windows(2).all(|pair| pair[1] - pair[0] < LEASE / 2));
     assert!(*leased.last().unwrap() > began + 9 * LEASE);
-    assert_eq!(queue.finished.into_inner().unwrap(), [Job::Sweep]);
+    assert_eq!(*queue.finished.lock().unwrap(), [Job::Sweep]);
 }

@@ -3,22 +3,23 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use futures::TryStreamExt;
 use spanlake_model::TimeRange;
 use spanlake_model::batch::Columns;
 use spanlake_model::time::MINUTE;
 
 use super::links::{COLUMNS, Traces};
-use crate::lookup::Lookup;
+use crate::lookup::{Limit, Lookup};
 use crate::maintenance::take_rows;
 use crate::manifest::FileEntry;
 use crate::rollup::Rollup;
 use crate::span_file::SpanFile;
-use crate::{Lake, Result, TenantName, compute, concurrently};
+use crate::{Lake, Result, TenantName, compute};
 
 /// How many spans have their parents looked for at once.
 const CHILDREN_PER_PASS: u64 = 700_000;
 /// Of the spans that share a trace with those, how many are read. Only a trace of millions gets near.
-const RELATIVES_PER_PASS: usize = 2_000_000;
+const RELATIVES_PER_PASS: Limit = Limit { rows: 2_000_000, bytes: usize::MAX };
 
 /// The edges, by minute, whose child starts in `range`. Parents are looked for in `files`.
 pub async fn join(lake: &Lake, tenant: &TenantName, files: &[Arc<FileEntry>], range: TimeRange) -> Result<Rollup> {
@@ -36,15 +37,13 @@ pub async fn join(lake: &Lake, tenant: &TenantName, files: &[Arc<FileEntry>], ra
             let file = SpanFile::open(lake, tenant, entry).await?;
             let groups: Vec<_> =
                 (0..file.groups.len()).filter(|group| file.groups[*group].starts.overlaps(range)).collect();
-            let batches = concurrently(groups.iter().map(|group| file.read(lake, *group, COLUMNS))).await?;
-            compute(|| {
-                for batch in &batches {
-                    traces.add(batch, range);
-                    let (starts, trace_ids) = (batch.ints("start_ns").values(), batch.trace_ids());
-                    let children = (0..batch.num_rows()).filter(|row| !is_everything && range.contains(starts[*row]));
-                    ids.extend(children.map(|row| trace_ids.at(row)));
-                }
-            });
+            let mut batches = file.batches(lake, groups.clone(), COLUMNS);
+            while let Some(batch) = batches.try_next().await? {
+                traces.add(&batch, range);
+                let (starts, trace_ids) = (batch.ints("start_ns").values(), batch.trace_ids());
+                let children = (0..batch.num_rows()).filter(|row| !is_everything && range.contains(starts[*row]));
+                ids.extend(children.map(|row| trace_ids.at(row)));
+            }
             read_groups.extend(groups.iter().map(|group| (entry.id, *group)));
             unread.retain(|other| other.id != entry.id || groups.len() < file.groups.len());
         }

@@ -81,7 +81,7 @@ pub(super) struct Traces {
 impl Traces {
     /// Adds spans. The edges of those that start in `children` are wanted.
     pub(super) fn add(&mut self, batch: &RecordBatch, children: TimeRange) {
-        let combinations = Combinations::new(batch, ROLE_COLUMNS);
+        let combinations = Combinations::new(batch.num_rows(), ROLE_COLUMNS.iter().map(|name| batch.array(name)));
         let template = |row: &usize| {
             let role = role_of(batch, *row);
             let service = self.services.insert_full(role.key[Dimension::Service].clone()).0 as u32;
@@ -144,7 +144,7 @@ impl Traces {
         let mut edges = Rollup::new(MINUTE);
         for ((role, caller, minute), digest) in digests {
             let series = edges.series.entry(self.key_of(&self.roles[role as usize], caller)).or_default();
-            series.entry(minute).or_default().digest.merge(&digest);
+            series.at(minute).digest.merge(&digest);
         }
         edges
     }

@@ -1,16 +1,17 @@
 //! Reads columns and rows of a checked Parquet file, fetching only the pages that hold them.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::array::{ArrayData, ArrayRef, RecordBatch, RecordBatchOptions, make_array};
-use arrow::datatypes::Field;
+use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
 use bytes::Bytes;
 use parquet::DecodeResult;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection};
 use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder};
+use parquet::file::metadata::{ColumnChunkMetaData, PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use spanlake_model::schema::Table;
 
@@ -25,13 +26,17 @@ struct Versioned {
     version: u32,
 }
 
+#[derive(Clone)]
 pub struct ParquetFile {
     pub key: String,
+    /// The table as it is now. The file lacks the columns that were added after it was written.
+    table: SchemaRef,
     metadata: ArrowReaderMetadata,
-    checksums: Vec<u32>,
-    blank_columns: Vec<u64>,
+    checksums: Arc<[u32]>,
+    blank_columns: Arc<[u64]>,
     tail_at: u64,
-    whole: Option<Bytes>,
+    /// Parts of the file that are in memory, each with its offset.
+    held: Vec<(u64, Bytes)>,
 }
 
 impl ParquetFile {
@@ -71,10 +76,20 @@ impl ParquetFile {
         // The version is read by itself, since a newer note may differ in all else.
         Error::check_version(&key, note::<Versioned>(&key, &footer)?.version, table.version)?;
         let Note::<IgnoredAny> { blank_columns, .. } = note(&key, &footer)?;
-        let options = ArrowReaderOptions::new().with_schema(table.arrow.clone());
+        let stored = footer.file_metadata().schema().get_fields().iter();
+        let stored: Fields = stored.filter_map(|own| Some(table.arrow.fields().find(own.name())?.1.clone())).collect();
+        let options = ArrowReaderOptions::new().with_schema(Schema::new(stored).into());
         let metadata =
             ArrowReaderMetadata::try_new(footer.into(), options).map_err(|error| Error::damaged(&key, error))?;
-        Ok(Self { key, metadata, checksums, blank_columns, tail_at: extent.tail_at, whole })
+        Ok(Self {
+            key,
+            table: table.arrow.clone(),
+            metadata,
+            checksums,
+            blank_columns: blank_columns.into(),
+            tail_at: extent.tail_at,
+            held: whole.into_iter().map(|whole| (0, whole)).collect(),
+        })
     }
 
     pub fn footer(&self) -> &ParquetMetaData {
@@ -87,7 +102,23 @@ impl ParquetFile {
     }
 
     pub(crate) fn memory(&self) -> usize {
-        self.footer().memory_size() + 4 * self.checksums.len() + self.whole.as_ref().map_or(0, Bytes::len)
+        self.footer().memory_size()
+            + 4 * self.checksums.len()
+            + self.held.iter().map(|(_, bytes)| bytes.len()).sum::<usize>()
+    }
+
+    /// On S3, a copy that holds `columns` of a row group, and so reads them in steps at no further request.
+    pub async fn prefetch(&self, lake: &Lake, group: usize, columns: &[&str]) -> Result<Option<Self>> {
+        let chunks = self.footer().row_group(group).columns().iter();
+        let wanted = chunks.filter(|chunk| columns.contains(&chunk.column_path().parts()[0].as_str()));
+        let blocks =
+            wanted.map(ColumnChunkMetaData::byte_range).map(|(at, length)| self.whole_blocks(&(at..at + length)));
+        if !lake.store.is_remote() || !self.held.is_empty() {
+            return Ok(None);
+        }
+        let blocks: Vec<_> = blocks.collect();
+        let held = blocks.iter().map(|range| range.start).zip(lake.get_ranges(&self.key, &blocks).await?).collect();
+        Ok(Some(Self { held, ..self.clone() }))
     }
 
     /// Reads `columns` of a row group, in the table's order: all its rows, or those in the sorted `rows`.
@@ -98,20 +129,27 @@ impl ParquetFile {
         columns: &[&str],
         rows: Option<&[Range<usize>]>,
     ) -> Result<RecordBatch> {
-        let schema = self.metadata.schema();
+        let schema = &self.table;
         let row_count = rows.map_or(self.rows_in(group), |rows| rows.iter().map(Range::len).sum());
         let mut wanted: Vec<_> = columns.iter().map(|name| schema.index_of(name).expect("the table has it")).collect();
         wanted.sort_unstable();
-        let is_blank = |column: &usize| self.blank_columns[group] >> column & 1 == 1;
-        let stored: Vec<_> = wanted.iter().copied().filter(|column| !is_blank(column)).collect();
+        wanted.dedup();
+        let place_in_file = |column: &usize| {
+            let (place, _) = self.metadata.schema().fields().find(schema.field(*column).name())?;
+            (self.blank_columns[group] >> place & 1 == 0).then_some(place)
+        };
+        let places: Vec<_> = wanted.iter().map(place_in_file).collect();
+        let stored: Vec<_> = places.iter().flatten().copied().collect();
         let mut decoded = match stored.is_empty() {
             true => Vec::new().into_iter(),
             false => self.decode(lake, group, stored, rows, row_count).await?.into_parts().1.into_iter(),
         };
-        let array =
-            |column| if is_blank(column) { Some(blank(schema.field(*column), row_count)) } else { decoded.next() };
-        let (arrays, options) =
-            (wanted.iter().filter_map(array).collect(), RecordBatchOptions::new().with_row_count(Some(row_count)));
+        let array = |(column, place): (&usize, Option<usize>)| match place {
+            Some(_) => decoded.next(),
+            None => Some(blank(schema.field(*column), row_count)),
+        };
+        let arrays = wanted.iter().zip(places).filter_map(array).collect();
+        let options = RecordBatchOptions::new().with_row_count(Some(row_count));
         let batch = schema
             .project(&wanted)
             .and_then(|schema| RecordBatch::try_new_with_options(schema.into(), arrays, &options));
@@ -151,17 +189,24 @@ impl ParquetFile {
         }
     }
 
+    /// `range` grown to the ends of the blocks that have a checksum.
+    fn whole_blocks(&self, range: &Range<u64>) -> Range<u64> {
+        range.start / CHECKED_BYTES * CHECKED_BYTES..range.end.next_multiple_of(CHECKED_BYTES).min(self.tail_at)
+    }
+
     /// Fetches bytes that lie before the tail, and checks them.
     pub async fn fetch(&self, lake: &Lake, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         if ranges.iter().any(|range| range.start > range.end || range.end > self.tail_at) {
             return Err(Error::damaged(&self.key, "its footer points outside its rows"));
         }
-        let whole_blocks = |range: &Range<u64>| {
-            range.start / CHECKED_BYTES * CHECKED_BYTES..range.end.next_multiple_of(CHECKED_BYTES).min(self.tail_at)
+        let blocks: Vec<_> = ranges.iter().map(|range| self.whole_blocks(range)).collect();
+        let from_memory = |range: &Range<u64>| {
+            let (at, bytes) =
+                self.held.iter().find(|(at, bytes)| *at <= range.start && range.end <= at + bytes.len() as u64)?;
+            Some(bytes.slice((range.start - at) as usize..(range.end - at) as usize))
         };
-        let blocks: Vec<_> = ranges.iter().map(whole_blocks).collect();
-        let fetched = match &self.whole {
-            Some(whole) => blocks.iter().map(|range| whole.slice(range.start as usize..range.end as usize)).collect(),
+        let fetched = match blocks.iter().map(from_memory).collect() {
+            Some(held) => held,
             None => lake.get_ranges(&self.key, &blocks).await?,
         };
         let check = |(range, bytes): (&Range<u64>, Bytes)| {
@@ -214,4 +259,39 @@ fn note<T: DeserializeOwned>(key: &str, footer: &ParquetMetaData) -> Result<T> {
     let json = pairs.find(|pair| pair.key == NOTE_KEY).and_then(|pair| pair.value.as_deref());
     serde_json::from_str(json.unwrap_or_default())
         .map_err(|error| Error::damaged(key, format!("its footer note: {error}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::{Array, Int64Array};
+    use spanlake_model::batch::Columns;
+
+    use super::*;
+    use crate::Options;
+    use crate::parquet_file::{ParquetWriter, common_properties};
+    use crate::store::FolderStore;
+
+    #[tokio::test]
+    async fn a_column_that_was_added_later_is_blank_in_older_files() {
+        let table = |names: &[&str]| {
+            let field = |name: &&str| Field::new(*name, arrow::datatypes::DataType::Int64, true);
+            Table {
+                version: 1,
+                columns: vec![],
+                arrow: Schema::new(names.iter().map(field).collect::<Fields>()).into(),
+            }
+        };
+        let (old, new) = (table(&["empty", "kept"]), table(&["added", "empty", "kept"]));
+        let mut writer = ParquetWriter::new(&old, common_properties().build());
+        let columns = vec![Arc::new(Int64Array::new_null(2)) as ArrayRef, Arc::new(Int64Array::from(vec![7, 8]))];
+        writer.write_row_group(&RecordBatch::try_new(old.arrow.clone(), columns).unwrap());
+        let (bytes, extent) = writer.finish(&());
+
+        let file =
+            ParquetFile::from_tail("old".into(), extent, &new, bytes.slice(extent.tail_at as usize..), Some(bytes));
+        let lake = Lake::new(Arc::new(FolderStore::new("unused")), Options::default());
+        let batch = file.unwrap().read(&lake, 0, &["added", "empty", "kept"], None).await.unwrap();
+        assert_eq!((batch.array("added").null_count(), batch.array("empty").null_count()), (2, 2));
+        assert_eq!(batch.ints("kept").values(), &[7, 8]);
+    }
 }

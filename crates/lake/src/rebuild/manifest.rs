@@ -137,7 +137,7 @@ impl Table<'_> {
         let is_sound = unless_faulty(file.check(lake, &entry).await)?.is_some() && is_whole;
         let rivals: Vec<_> =
             self.files.iter().filter(|rival| rival.starts().overlaps(entry.starts())).cloned().collect();
-        let (entries, files) = (slice::from_ref(&entry), slice::from_ref(&file));
+        let files = slice::from_ref(&file);
         let duplicates = duplicates::find(lake, &tenant.name, files, &rivals).await?;
         let taken = match is_sound && duplicates.is_empty() {
             true if live.is_some() && entry.tier == Tier::Compacted => Some(entry.clone()),

@@ -2,7 +2,11 @@
 
 use std::borrow::Cow;
 
+use itertools::Itertools;
 use spanlake_model::Nanos;
+
+/// So few are quicker to sort than to count in an array as wide as their range.
+const FEW_BUCKETS: usize = 48;
 
 /// A bucket's number and its count, packed so that SQL can return many in one array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -104,6 +108,11 @@ impl Digest {
         if self.tidy == self.buckets.len() {
             return Cow::Borrowed(&self.buckets);
         }
+        if self.buckets.len() <= FEW_BUCKETS {
+            let add =
+                |a: Bucket, b: Bucket| if a.number() == b.number() { Ok(Bucket(a.0 + b.count())) } else { Err((a, b)) };
+            return self.buckets.iter().copied().sorted_unstable().coalesce(add).collect();
+        }
         let numbers = || self.buckets.iter().map(|bucket| bucket.number());
         let (first, last) = (numbers().min().unwrap_or(0), numbers().max().unwrap_or(0));
         let mut counts = vec![0; usize::from(last - first) + 1];
@@ -152,14 +161,23 @@ impl Digest {
         bytes
     }
 
-    pub(super) fn decode_buckets(mut bytes: &[u8]) -> Option<Vec<Bucket>> {
-        let (mut buckets, mut number) = (Vec::with_capacity(bytes.len() / 2), 0u64);
-        while !bytes.is_empty() {
-            let mut next = || prost::encoding::decode_varint(&mut bytes).ok();
-            number = number.checked_add(next()?).filter(|number| *number <= Bucket::LAST)?;
-            buckets.push(Bucket::new(number as u16, next().filter(|count| *count < Bucket::COUNT_LIMIT)?));
+    /// Becomes the digest with these figures and the buckets that [`Self::encode_buckets`] wrote. They are under a
+    /// checksum, so what is malformed is only cut off.
+    pub(super) fn decode(&mut self, total: f64, min: Nanos, max: Nanos, mut bytes: &[u8]) {
+        let mut next = || match bytes {
+            [short @ ..0x80, rest @ ..] => {
+                bytes = rest;
+                Some(u64::from(*short))
+            }
+            _ => prost::encoding::decode_varint(&mut bytes).ok(),
+        };
+        let (mut number, mut count) = (0u64, 0);
+        self.buckets.clear();
+        while let (Some(gap @ ..=Bucket::LAST), Some(spans @ ..Bucket::COUNT_LIMIT)) = (next(), next()) {
+            (number, count) = ((number + gap).min(Bucket::LAST), count + spans);
+            self.buckets.push(Bucket::new(number as u16, spans));
         }
-        Some(buckets)
+        (self.count, self.total, self.min, self.max, self.tidy) = (count, total, min, max, self.buckets.len());
     }
 }
 

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use futures::TryStreamExt;
+use spanlake_model::Nanos;
 use spanlake_model::time::{HOUR, MINUTE, SECOND};
-use spanlake_model::{Hour, Nanos};
 
 use super::overflow::Admitted;
-use super::{Grain, Rollup, of_spans, read, span_columns, write};
+use super::spans::keyed_minutes;
+use super::{Grain, Rollup, Series, read, span_columns, write};
 use crate::maintenance::{Horizon, take_rows};
 use crate::manifest::{FileEntry, Manifest, ensure};
 use crate::span_file::SpanFile;
-use crate::{Area, Lake, Result, compute};
+use crate::{Area, Lake, Result};
 
 /// Each step writes the hour's rollup anew, so one stands this long unless many spans are waiting.
 const WAIT: Nanos = 10 * SECOND;
@@ -19,7 +21,8 @@ const ROWS_PER_STEP: u64 = 8_000_000;
 /// Minute rows are dropped once they pass this share of the hour's span files, unless they are small anyway.
 const DETAIL_SHARE: f64 = 0.05;
 const SMALL_DETAIL_BYTES: f64 = 64e3;
-const MAX_DETAIL_MEMORY: usize = 96 << 20;
+/// In memory they take about ten times this.
+const MAX_DETAIL_BYTES: f64 = 10e6;
 
 /// Files of the newest hour that has any that its rollup does not count yet.
 pub fn plan(manifest: &Manifest, horizon: Horizon) -> Option<Vec<Arc<FileEntry>>> {
@@ -36,25 +39,36 @@ pub async fn run(lake: &Lake, base: &Manifest, files: &[Arc<FileEntry>]) -> Resu
     let previous = base.rollups.get(&hour);
     let (mut total, mut detail) = (Rollup::new(HOUR), Some(Rollup::new(MINUTE)));
     if let Some(entry) = previous {
-        total = Rollup::clone(&*read(lake, tenant, Area::Rollups, hour, entry, Grain::Total).await?);
+        total = read(lake, tenant, Area::Rollups, hour, entry, Grain::Total).await?;
         detail = match entry.has_detail {
-            true => Some(Rollup::clone(&*read(lake, tenant, Area::Rollups, hour, entry, Grain::Detail).await?)),
+            true => Some(read(lake, tenant, Area::Rollups, hour, entry, Grain::Detail).await?),
             false => None,
         };
     }
 
+    let span_bytes: u64 = base.files_of(hour).map(|file| file.extent.bytes).sum();
+    let most_detail_bytes = (DETAIL_SHARE * span_bytes as f64).clamp(SMALL_DETAIL_BYTES, MAX_DETAIL_BYTES);
     let (mut admitted, columns) = (Admitted::new(&total), span_columns());
+    // Adding to a cell can take less room than the addition alone, so this is a bound, and is counted anew when passed.
+    let mut detail_bytes = f64::INFINITY;
     for file in files {
-        let batches = SpanFile::open(lake, tenant, file).await?.read_all(lake, &columns).await?;
-        compute(|| {
-            for (key, series) in batches.iter().flat_map(|batch| of_spans(batch).series) {
+        let file = SpanFile::open(lake, tenant, file).await?;
+        let mut batches = file.batches(lake, 0..file.groups.len(), &columns);
+        while let Some(batch) = batches.try_next().await? {
+            for (key, series) in keyed_minutes(&batch) {
                 let key = admitted.admit(key, &total);
-                detail.iter_mut().chain([&mut total]).for_each(|rollup| rollup.add(&key, &series));
+                total.add(&key, &series);
+                if let Some(detail) = &mut detail {
+                    detail.add(&key, &series);
+                    detail_bytes += stored_bytes(&series);
+                }
             }
-            detail.take_if(|detail| detail.memory() > MAX_DETAIL_MEMORY);
-        });
+            if detail_bytes > most_detail_bytes {
+                detail_bytes = detail.iter().flat_map(|detail| detail.series.values()).map(stored_bytes).sum();
+                detail.take_if(|_| detail_bytes > most_detail_bytes);
+            }
+        }
     }
-    let detail = detail.filter(|detail| is_worth_keeping(detail, base, hour));
     let entry = write(lake, base, Area::Rollups, hour, &total, detail.as_ref()).await?;
 
     let counted = lake.commit(base, |next| {
@@ -65,9 +79,7 @@ pub async fn run(lake: &Lake, base: &Manifest, files: &[Arc<FileEntry>]) -> Resu
     counted.await.map(drop)
 }
 
-fn is_worth_keeping(detail: &Rollup, manifest: &Manifest, hour: Hour) -> bool {
-    // About what a row and a bucket take in Parquet.
-    let bytes: f64 = detail.cells().map(|(_, _, cell)| 22.0 + 1.2 * cell.digest.buckets().len() as f64).sum();
-    let span_bytes: u64 = manifest.files_of(hour).map(|file| file.extent.bytes).sum();
-    bytes <= SMALL_DETAIL_BYTES.max(DETAIL_SHARE * span_bytes as f64)
+/// About what its rows and buckets take in Parquet.
+fn stored_bytes(series: &Series) -> f64 {
+    series.iter().map(|(_, cell)| 22.0 + 1.2 * cell.digest.buckets().len() as f64).sum()
 }

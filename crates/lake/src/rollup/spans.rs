@@ -1,62 +1,81 @@
-//! Rolls spans up by the minute.
+//! Counts spans into cells.
 
-use arrow::array::{AsArray, RecordBatch};
-use spanlake_model::batch::{Columns, optional};
+use arrow::array::RecordBatch;
+use spanlake_model::batch::{Columns, optional, text_at};
 use spanlake_model::time::{MINUTE, floor_to};
-use spanlake_model::{Dimension, Nanos};
+use spanlake_model::{Dimension, Nanos, TimeRange};
 
-use super::{Cell, Key, Rollup, Sightings};
+use super::{Key, Rollup, Series, Sightings};
 use crate::combinations::Combinations;
 
-fn key_columns() -> Vec<&'static str> {
-    Dimension::OF_SPANS.iter().map(|dimension| dimension.column()).chain(["sample_weight"]).collect()
+/// How spans are counted.
+pub struct SpanCells {
+    /// With none, all spans of a combination share the cell that starts at 0.
+    pub step: Option<Nanos>,
+    pub with_sightings: bool,
+}
+
+impl SpanCells {
+    /// For each combination, the cells of the spans that have it.
+    ///
+    /// The combinations must tell failed spans from others. `batch` needs starts only for steps and sightings.
+    pub fn count(&self, batch: &RecordBatch, combinations: &Combinations) -> Vec<Series> {
+        let (durations, statuses) = (batch.ints("duration_ns").values(), batch.texts("status"));
+        let starts = (self.step.is_some() || self.with_sightings).then(|| batch.ints("start_ns").values());
+        let traces = self.with_sightings.then(|| batch.trace_ids());
+        let are_errors: Vec<_> = combinations.examples.iter().map(|row| statuses.at(*row) == "error").collect();
+
+        let mut cells = vec![Series::default(); combinations.examples.len()];
+        let mut period = if self.step.is_some() { TimeRange::new(0, 0) } else { TimeRange::ALL };
+        for row in 0..batch.num_rows() {
+            let (combination, start) = (combinations.of_row[row] as usize, starts.map_or(0, |starts| starts[row]));
+            if let Some(step) = self.step.filter(|_| !period.contains(start)) {
+                period = TimeRange::new(floor_to(start, step), floor_to(start, step).saturating_add(step));
+            }
+            let cell = cells[combination].at(period.from);
+            cell.digest.push(durations[row]);
+            if let Some(traces) = traces.filter(|_| are_errors[combination]) {
+                let seen = Sightings { first: start, last: start, last_trace: traces.at(row) };
+                Sightings::merge(&mut cell.sightings, Some(seen));
+            }
+        }
+        cells
+    }
+}
+
+fn key_columns() -> impl Iterator<Item = &'static str> {
+    Dimension::OF_SPANS.iter().map(|dimension| dimension.column()).chain(["sample_weight"])
 }
 
 /// The columns that [`of_spans`] needs.
 pub fn span_columns() -> Vec<&'static str> {
-    [key_columns(), vec!["start_ns", "duration_ns", "trace_id"]].concat()
+    key_columns().chain(["start_ns", "duration_ns", "trace_id"]).collect()
 }
 
+/// Rolls spans up by the minute.
 pub fn of_spans(batch: &RecordBatch) -> Rollup {
-    let combinations = Combinations::new(batch, &key_columns());
-    let keys: Vec<_> = combinations.examples.iter().map(|row| key_of(batch, *row)).collect();
-    let are_errors: Vec<_> = keys.iter().map(Key::is_error).collect();
-    let (starts, durations, traces) =
-        (batch.ints("start_ns").values(), batch.ints("duration_ns").values(), batch.trace_ids());
-
-    // Rows come in order of time, so each key only ever adds to its latest cell.
-    let mut cells: Vec<Vec<(Nanos, Cell)>> = vec![Vec::new(); keys.len()];
-    for (row, key) in combinations.of_row.iter().map(|key| *key as usize).enumerate() {
-        let (start, minute) = (starts[row], floor_to(starts[row], MINUTE));
-        let cell = match cells[key].last_mut() {
-            Some((latest, cell)) if *latest == minute => cell,
-            _ => &mut cells[key].push_mut((minute, Cell::default())).1,
-        };
-        cell.digest.push(durations[row]);
-        if are_errors[key] {
-            Sightings::merge(
-                &mut cell.sightings,
-                Some(Sightings { first: start, last: start, last_trace: traces.at(row) }),
-            );
-        }
-    }
-
     let mut rollup = Rollup::new(MINUTE);
-    for (key, cells) in keys.into_iter().zip(cells) {
-        let series = rollup.series.entry(key).or_default();
-        cells.into_iter().for_each(|(minute, cell)| series.entry(minute).or_default().merge(&cell));
-    }
+    keyed_minutes(batch).for_each(|(key, cells)| rollup.add(&key, &cells));
     rollup
 }
 
-fn key_of(batch: &RecordBatch, row: usize) -> Key {
+/// The same, before it is sorted into a rollup. A key may come twice.
+pub(super) fn keyed_minutes(batch: &RecordBatch) -> impl Iterator<Item = (Key, Series)> {
+    let combinations = Combinations::new(batch.num_rows(), key_columns().map(|name| batch.array(name)));
+    let cells = SpanCells { step: Some(MINUTE), with_sightings: true }.count(batch, &combinations);
+    let (columns, weights) =
+        (key_columns().map(|name| batch.array(name)).collect::<Vec<_>>(), batch.doubles("sample_weight"));
     let mut key = Key::default();
-    for &dimension in Dimension::OF_SPANS {
-        key[dimension] = match batch.array(dimension.column()).as_boolean_opt() {
-            Some(flags) => Some(flags.value(row).to_string().into()),
-            None => batch.texts(dimension.column()).get(row).map(Into::into),
-        };
-    }
-    key.set_weight(optional(batch.doubles("sample_weight"), row));
-    key
+    let key_of = move |row| {
+        // Neighbours differ in few dimensions, and share the texts of the others.
+        for (&dimension, column) in Dimension::OF_SPANS.iter().zip(&columns) {
+            let text = text_at(column, row);
+            if key.get(dimension) != text {
+                key[dimension] = text.map(Into::into);
+            }
+        }
+        key.set_weight(optional(weights, row));
+        key.clone()
+    };
+    combinations.examples.into_iter().map(key_of).zip(cells)
 }

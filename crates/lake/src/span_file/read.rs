@@ -4,6 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::statistics::Statistics;
 use spanlake_model::schema::SPANS;
@@ -13,7 +15,7 @@ use super::{BLOCK_ROWS, Contents};
 use crate::cache::Cached;
 use crate::manifest::{FileEntry, FileSummary};
 use crate::parquet_file::ParquetFile;
-use crate::{Lake, Result, TenantName};
+use crate::{CONCURRENT_REQUESTS, Lake, Result, TenantName};
 
 pub struct SpanFile {
     pub parquet: ParquetFile,
@@ -116,6 +118,21 @@ impl SpanFile {
     /// Reads `columns` of a whole row group.
     pub async fn read(&self, lake: &Lake, group: usize, columns: &[&str]) -> Result<RecordBatch> {
         self.parquet.read(lake, group, columns, None).await
+    }
+
+    /// Reads `columns` of `groups` one by one, for work that needs no more at a time. Other tasks get a turn between.
+    pub fn batches<'a>(
+        &'a self,
+        lake: &'a Lake,
+        groups: impl IntoIterator<Item = usize>,
+        columns: &'a [&'a str],
+    ) -> BoxStream<'a, Result<RecordBatch>> {
+        let read = |group| async move {
+            tokio::task::yield_now().await;
+            self.read(lake, group, columns).await
+        };
+        let reads: Vec<_> = groups.into_iter().map(read).collect();
+        stream::iter(reads).buffered(if lake.store.is_remote() { CONCURRENT_REQUESTS } else { 1 }).boxed()
     }
 
     /// Reads `columns` of every row group.

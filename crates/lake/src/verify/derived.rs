@@ -126,7 +126,7 @@ async fn check_whole_day(lake: &Lake, manifest: &Manifest, product: Product) -> 
     let stored = Stored::read(lake, manifest, product.day_area(), Hour::of(day.start()), entry).await?;
     let mut expected = Rollup::new(stored.rollup.period);
     for (hour, entry) in product.hours(manifest) {
-        expected.merge(&*rollup::read(lake, tenant, product.hour_area(), hour, entry, Grain::Total).await?);
+        expected.merge(&rollup::read(lake, tenant, product.hour_area(), hour, entry, Grain::Total).await?);
     }
     stored.ensure(stored.rollup == expected, "it is not the sum of its hours")
 }

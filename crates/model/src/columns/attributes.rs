@@ -9,7 +9,7 @@ use arrow::datatypes::DataType;
 use foldhash::HashMap;
 
 use super::derived::{Convention, Facts};
-use super::dictionary::{Dictionary, copy_text, spread};
+use super::dictionary::{Dictionary, copy_text, repaired, spread};
 use super::distinct::{Distinct, Numbering};
 use crate::request::Packed;
 use crate::schema::SPANS;
@@ -40,7 +40,6 @@ struct Vocabulary<'a> {
     others: Dictionary,
 }
 
-#[derive(Default)]
 struct Entries {
     ends: Vec<i32>,
     keys: Vec<u32>,
@@ -59,8 +58,7 @@ pub(super) struct AttributeColumns<'a> {
 impl<'a> Vocabulary<'a> {
     fn learn(&mut self, attribute: &'a [u8]) -> Attribute<'a> {
         let (key, encoded) = key_and_value(attribute);
-        let name = str::from_utf8(key).map_or_else(|_| String::from_utf8_lossy(key), Cow::from);
-        let (key, convention) = *self.known_keys.entry(name).or_insert_with_key(|name| {
+        let (key, convention) = *self.known_keys.entry(repaired(key)).or_insert_with_key(|name| {
             self.last_rows.push(0);
             (self.keys.add(|out| out.push_str(name)), Convention::of(name, self.sample_rate_attribute))
         });
@@ -78,9 +76,15 @@ impl<'a> Vocabulary<'a> {
 }
 
 impl<'a> AttributeColumns<'a> {
-    pub(super) fn new(numbering: &'a mut Numbering, sample_rate_attribute: Option<&'a str>) -> Self {
+    pub(super) fn new(numbering: &'a mut Numbering, sample_rate_attribute: Option<&'a str>, rows: usize) -> Self {
         let vocabulary = Vocabulary { sample_rate_attribute, ..Vocabulary::default() };
-        Self { distinct: Distinct::new(numbering), vocabulary, maps: Default::default(), row: Vec::new() }
+        // About how many of each kind a span has.
+        let maps = [10, 2, 0].map(|usual| Entries {
+            ends: Vec::with_capacity(rows),
+            keys: Vec::with_capacity(usual * rows),
+            values: Vec::with_capacity(usual * rows),
+        });
+        Self { distinct: Distinct::new(numbering, rows), vocabulary, maps, row: Vec::new() }
     }
 
     /// Of a repeated key, the last value wins.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float64Builder};
 
-use super::dictionary::{TextColumn, copy_text};
+use super::dictionary::{TextColumn, copy_text, repaired};
 use super::outline::Outline;
 use crate::otlp::{SpanKind, StatusCode};
 use crate::wire::{RawValue, text_attribute};
@@ -134,13 +134,12 @@ enum Source<'a> {
 
 impl Source<'_> {
     fn write(self, out: &mut String) {
-        let text = String::from_utf8_lossy;
         match self {
             Self::Plain(plain) => copy_text(plain, out),
-            Self::Path(path) => normalise::route(&text(path), out),
-            Self::Query { system, text: query } => normalise::statement(current_name(&text(system)), &text(query), out),
-            Self::Message(message) => normalise::error_message(&text(message), out),
-            Self::Qualified { service, method } => _ = write!(out, "{}/{}", text(service), text(method)),
+            Self::Path(path) => normalise::route(&repaired(path), out),
+            Self::Query { system, text } => normalise::statement(current_name(&repaired(system)), &repaired(text), out),
+            Self::Message(message) => normalise::error_message(&repaired(message), out),
+            Self::Qualified { service, method } => _ = write!(out, "{}/{}", repaired(service), repaired(method)),
             Self::Code(prefix, code) => _ = write!(out, "{prefix}{code}"),
         }
     }
@@ -182,7 +181,7 @@ impl<'a> DerivedColumns<'a> {
             Some(text) => Source::Query { system, text },
             None => Source::Plain(facts.text(Fact::DbSummary).unwrap_or(span.name)),
         });
-        self.db_system.push_with(system, |system, out| out.push_str(current_name(&String::from_utf8_lossy(system))));
+        self.db_system.push_with(system, |system, out| out.push_str(current_name(&repaired(system))));
         self.db_namespace.push(facts.text(Fact::DbNamespace));
         self.db_statement.push_with(statement, Source::write);
 

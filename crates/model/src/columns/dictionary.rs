@@ -1,5 +1,6 @@
 //! Builders of dictionary-coded text columns, which work out each distinct text once.
 
+use std::borrow::Cow;
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -114,6 +115,10 @@ pub(super) fn spread(distinct: &ArrayRef, places: &UInt32Array) -> ArrayRef {
 }
 
 pub(super) fn copy_text(text: &[u8], out: &mut String) {
-    // Checking is several times quicker than repairing, even where there is nothing to repair.
-    out.push_str(&str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text), Into::into));
+    out.push_str(&repaired(text));
+}
+
+/// Checking is several times quicker than repairing, even where there is nothing to repair.
+pub(super) fn repaired(text: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text), Cow::from)
 }

@@ -1,6 +1,6 @@
 //! Numbers the distinct parts that the spans of one row group refer to, across all their requests.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use crate::request::Parts;
 
@@ -35,8 +35,9 @@ pub(super) struct Distinct<'a, T> {
 }
 
 impl<'a, T> Distinct<'a, T> {
-    pub(super) fn new(numbering: &'a mut Numbering) -> Self {
-        Self { first_number: numbering.next_number, numbering, known: HashMap::default(), values: Vec::new() }
+    pub(super) fn new(numbering: &'a mut Numbering, expected: usize) -> Self {
+        let (known, values) = (HashMap::with_capacity(expected), Vec::with_capacity(expected));
+        Self { first_number: numbering.next_number, numbering, known, values }
     }
 
     /// The place in `values` of a request's `part`. Its bytes are hashed only the first time that request refers to it.

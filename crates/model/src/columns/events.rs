@@ -29,7 +29,7 @@ pub(super) struct EventColumn<'a> {
 
 impl<'a> EventColumn<'a> {
     pub(super) fn new(numbering: &'a mut Numbering, rows: usize) -> Self {
-        Self { distinct: Distinct::new(numbering), ends: Vec::with_capacity(rows), offsets: vec![], places: vec![] }
+        Self { distinct: Distinct::new(numbering, 0), ends: Vec::with_capacity(rows), offsets: vec![], places: vec![] }
     }
 
     #[inline(always)]

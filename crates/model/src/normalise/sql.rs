@@ -130,6 +130,7 @@ fn is_spaced(previous: &Token, token: &Token) -> bool {
 }
 
 impl Token<'_> {
+    #[inline(always)]
     fn is_any_of(&self, keywords: &[&str]) -> bool {
         self.kind == Kind::Word && word::is_any_of(self.text, keywords)
     }

@@ -2,6 +2,7 @@
 
 pub(super) const UUID_BYTES: usize = 36;
 
+#[inline(always)]
 pub(super) fn is_any_of(word: &str, choices: &[&str]) -> bool {
     choices.iter().any(|choice| word.eq_ignore_ascii_case(choice))
 }
@@ -12,10 +13,11 @@ pub(super) fn run(bytes: &[u8], test: impl Fn(u8) -> bool) -> usize {
 }
 
 /// Every byte of a non-ASCII character counts as a letter, so a run of these ends on a character boundary.
-pub(super) fn is_letter_or_digit(byte: u8) -> bool {
+pub(super) const fn is_letter_or_digit(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || !byte.is_ascii()
 }
 
+#[inline(always)]
 pub(super) fn starts_with_uuid(bytes: &[u8]) -> bool {
     bytes.len() >= UUID_BYTES
         && bytes[8] == b'-'

@@ -22,9 +22,11 @@ pub(super) struct Packer {
 }
 
 impl Packer {
-    pub(super) fn new(window: TimeRange) -> Self {
+    pub(super) fn new(window: TimeRange, request_bytes: usize) -> Self {
         let (spans, receipt, checker, outline, event) = Default::default();
-        let [resources, scopes, outlines, attributes, events] = Default::default();
+        let [resources, scopes, outlines, events] = Default::default();
+        // What is usual. It spares the largest vectors most of their growing.
+        let attributes = PartsBuilder::with_capacity(request_bytes / 200, request_bytes / 4);
         Self { window, spans, receipt, checker, resources, scopes, outlines, attributes, events, outline, event }
     }
 

@@ -107,6 +107,16 @@ impl Packed {
         range_of(&self.event_ends, span).map(|event| (self.event_times[event], self.events[event]))
     }
 
+    /// Touches the memory of a span. Sorted spans lie all over, and loads that wait for nothing else can overlap.
+    #[inline(always)]
+    pub(crate) fn warm_up(&self, span: usize) -> u64 {
+        let ids = self.span_ids[span] ^ self.parent_ids[span] ^ i64::from(self.trace_id(span)[0]);
+        let parts = self.resources[span] ^ self.scopes[span] ^ self.outlines[span];
+        let attributes = self.attributes_of(span).last().copied().unwrap_or(0);
+        let events = self.events_of(span).next().map_or(0, |(time, part)| time ^ u64::from(part));
+        (ids ^ self.starts[span]) as u64 ^ self.ends[span] ^ u64::from(parts ^ attributes) ^ events
+    }
+
     /// Appends the fields of an OTLP `Span`.
     pub(crate) fn unpack(&self, span: usize, out: &mut Vec<u8>) {
         put_bytes(1, self.trace_id(span), out);

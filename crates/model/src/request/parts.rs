@@ -49,17 +49,41 @@ pub(super) struct PartsBuilder {
     /// Each part's number, with enough of its hash for the table to grow by.
     numbers: HashTable<(u32, u32)>,
     hasher: foldhash::fast::RandomState,
+    /// For each part, the one that came after it last time. Instrumentation writes in a fixed order, so that is tried first.
+    followers: Vec<u32>,
+    previous: usize,
 }
 
 impl PartsBuilder {
+    pub(super) fn with_capacity(parts: usize, bytes: usize) -> Self {
+        Self {
+            parts: Parts { bytes: Vec::with_capacity(bytes), ends: Vec::with_capacity(parts) },
+            numbers: HashTable::with_capacity(parts),
+            followers: Vec::with_capacity(parts),
+            ..Self::default()
+        }
+    }
+
     /// The number of `part`. One that is new must pass `check`, so what repeats is checked once.
     #[inline(always)]
     pub(super) fn number<E>(&mut self, part: &[u8], check: impl FnOnce(&[u8]) -> Result<(), E>) -> Result<u32, E> {
+        let number = match self.followers.get(self.previous) {
+            Some(expected) if self.parts.get(*expected) == part => *expected,
+            _ => self.look_up(part, check)?,
+        };
+        self.previous = number as usize;
+        Ok(number)
+    }
+
+    #[inline(always)]
+    fn look_up<E>(&mut self, part: &[u8], check: impl FnOnce(&[u8]) -> Result<(), E>) -> Result<u32, E> {
         let hash = self.hasher.hash_one(part) as u32;
-        match self.numbers.find(spread(hash), |(number, _)| self.parts.get(*number) == part) {
-            Some((number, _)) => Ok(*number),
-            None => check(part).map(|()| self.add(part, hash)),
-        }
+        let number = match self.numbers.find(spread(hash), |(number, _)| self.parts.get(*number) == part) {
+            Some((number, _)) => *number,
+            None => check(part).map(|()| self.add(part, hash))?,
+        };
+        self.followers[self.previous] = number;
+        Ok(number)
     }
 
     fn add(&mut self, part: &[u8], hash: u32) -> u32 {
@@ -67,6 +91,9 @@ impl PartsBuilder {
         self.parts.bytes.extend_from_slice(part);
         self.parts.ends.push(self.parts.bytes.len() as u32);
         self.numbers.insert_unique(spread(hash), (number, hash), |(_, hash)| spread(*hash));
+        // It has probably taken the place of the one that was expected.
+        let follower = self.followers.get(self.previous).map_or(0, |expected| self.followers[*expected as usize]);
+        self.followers.push(follower);
         number
     }
 

@@ -4,18 +4,32 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
-use foldhash::{HashMap, HashSet};
-use spanlake_lake::rollup::{Bucket, Cell, Digest, Key, Rollup, Sightings};
-use spanlake_model::batch::{Columns, TraceIds, optional};
+use foldhash::HashSet;
+use indexmap::{Equivalent, IndexMap};
+use spanlake_lake::combinations::Combinations;
+use spanlake_lake::rollup::{Bucket, Cell, Digest, Rollup, Rows, Sightings};
+use spanlake_model::batch::{Columns, TraceIds, optional, text_at};
 use spanlake_model::time::floor_to;
 use spanlake_model::{Dimension, Nanos, TimeRange};
 
 use super::{Aggregate, Aggregation, Group, Summary};
-use crate::predicate::{Field, Test};
+use crate::predicate::columnar::starting_in;
+
+type Key = Vec<Option<Arc<str>>>;
+
+/// A [`Key`] that is borrowed from columns. The two hash alike.
+#[derive(Hash)]
+struct Values<'a>(&'a [Option<&'a str>]);
+
+impl Equivalent<Key> for Values<'_> {
+    fn equivalent(&self, key: &Key) -> bool {
+        key.iter().map(Option::as_deref).eq(self.0.iter().copied())
+    }
+}
 
 pub(crate) struct Groups<'a> {
     aggregate: &'a Aggregate,
-    groups: HashMap<Vec<Option<Arc<str>>>, Group>,
+    groups: IndexMap<Key, Group, foldhash::fast::RandomState>,
     /// The services that have spans under "other" in a dimension that is grouped by.
     overflowed: HashSet<Option<Arc<str>>>,
     rolled_up_spans: u64,
@@ -26,7 +40,7 @@ impl<'a> Groups<'a> {
     pub(crate) fn new(aggregate: &'a Aggregate) -> Self {
         Self {
             aggregate,
-            groups: HashMap::default(),
+            groups: IndexMap::default(),
             overflowed: HashSet::default(),
             rolled_up_spans: 0,
             live_spans: 0,
@@ -34,40 +48,45 @@ impl<'a> Groups<'a> {
     }
 
     /// Adds the periods that start in `range`. The aggregate must use dimensions only.
-    pub(crate) fn add_stored(&mut self, rollup: &Rollup, range: TimeRange) {
+    pub(crate) fn add_stored(&mut self, rollup: &Rows, range: TimeRange) {
         self.rolled_up_spans += self.add_rollup(rollup, range);
     }
 
     /// Adds a rollup that was made for this query.
     pub(crate) fn add_live(&mut self, rollup: &Rollup) {
-        self.live_spans += self.add_rollup(rollup, TimeRange::ALL);
+        self.live_spans += self.add_rollup(&Rows::of(rollup), TimeRange::ALL);
     }
 
-    fn add_rollup(&mut self, rollup: &Rollup, range: TimeRange) -> u64 {
-        let (Aggregate { filter, group_by, step, .. }, mut spans) = (self.aggregate, 0);
-        let value = |key: &Key, field: &Field| field.dimension().and_then(|dimension| key[dimension].clone());
-        for (key, series) in &rollup.series {
-            let passes = |field: &Field, test: &Test| {
-                field
-                    .dimension()
-                    .and_then(|dimension| key.get(dimension))
-                    .is_some_and(|text| test.accepts(&text.into()))
-            };
-            let mut cells = series.range(range.from..range.to).peekable();
-            if cells.peek().is_none() || !filter.holds(&passes) {
-                continue;
+    fn add_rollup(&mut self, rollup: &Rows, range: TimeRange) -> u64 {
+        let (Aggregate { filter, group_by, step, .. }, batch) = (self.aggregate, &rollup.batch);
+        let (starts, weights) = (batch.ints("start_ns").values(), batch.doubles("sample_weight"));
+        let (services, statuses) = (batch.texts("service"), batch.texts("status"));
+        let keys: Vec<_> = group_by.iter().map(|field| field.as_key(batch)).collect();
+        let combinations = Combinations::new(batch.num_rows(), &keys);
+        let mut places = vec![None; combinations.examples.len()];
+
+        let (read_cell, mut cell, mut spans) = (rollup.cell_reader(), Cell::default(), 0);
+        for row in (&filter.evaluate(batch) & &starting_in(range, starts)).set_indices() {
+            let (place, is_other) = *places[combinations.of_row[row] as usize].get_or_insert_with(|| {
+                let values: Vec<_> = keys.iter().map(|key| text_at(key, row)).collect();
+                (self.place_of(&values), values.contains(&Some(Dimension::OTHER)))
+            });
+            if is_other {
+                self.overflowed.insert(services.get(row).map(Arc::from));
             }
-            let values: Vec<_> = group_by.iter().map(|field| value(key, field)).collect();
-            if values.iter().any(|value| value.as_deref() == Some(Dimension::OTHER)) {
-                self.overflowed.insert(key[Dimension::Service].clone());
-            }
-            let group = self.groups.entry(values).or_default();
-            for (start, cell) in cells {
-                group.summary_at(step.map(|step| floor_to(*start, step))).add(cell, key.is_error(), key.weight());
-                spans += cell.digest.count();
-            }
+            read_cell(row, &mut cell);
+            let summary = self.groups[place].summary_at(step.map(|step| floor_to(starts[row], step)));
+            summary.add(&cell, statuses.at(row) == "error", optional(weights, row));
+            spans += cell.digest.count();
         }
         spans
+    }
+
+    /// Where in `groups` the one with these `values` is.
+    fn place_of(&mut self, values: &[Option<&str>]) -> usize {
+        self.groups.get_index_of(&Values(values)).unwrap_or_else(|| {
+            self.groups.insert_full(values.iter().map(|value| value.map(Arc::from)).collect(), Group::default()).0
+        })
     }
 
     /// Adds the result of [`crate::sql::Select::Digests`].
@@ -95,9 +114,12 @@ impl<'a> Groups<'a> {
                 digest: Digest::from_parts(total.value(row), min.value(row), max.value(row), buckets),
                 sightings: (self.aggregate.with_sightings && is_error.value(row)).then(|| sightings(row)),
             };
-            let group =
-                self.groups.entry(keys.iter().map(|key| optional(*key, row).map(Arc::from)).collect()).or_default();
-            group.summary_at(step.map(|step| step.value(row))).add(&cell, is_error.value(row), optional(weight, row));
+            let place = self.place_of(&keys.iter().map(|key| optional(*key, row)).collect::<Vec<_>>());
+            self.groups[place].summary_at(step.map(|step| step.value(row))).add(
+                &cell,
+                is_error.value(row),
+                optional(weight, row),
+            );
             self.live_spans += cell.digest.count();
         }
     }

@@ -2,35 +2,39 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use futures::{StreamExt, stream};
 use spanlake_lake::lookup::unless_lost;
 use spanlake_lake::manifest::{Manifest, RollupEntry};
-use spanlake_lake::rollup::{self, Grain, Rollup};
-use spanlake_lake::{Area, CONCURRENT_REQUESTS};
+use spanlake_lake::rollup::{self, Grain};
+use spanlake_lake::{Area, ObjectId};
 use spanlake_model::time::HOUR;
-use spanlake_model::{Dimension, Hour, TimeRange};
+use spanlake_model::{Hour, TimeRange};
 
 use super::{Aggregate, Groups};
+use crate::parallel::in_parallel;
 use crate::{Querier, Result};
 
 /// The periods of one rollup file that lie in `range`.
-struct Piece<'a> {
+#[derive(Clone)]
+pub(super) struct Piece {
     area: Area,
     hour: Hour,
-    entry: &'a RollupEntry,
+    entry: RollupEntry,
     grain: Grain,
-    range: TimeRange,
+    /// In it, the piece counts the spans of all rolled-up files.
+    pub(super) range: TimeRange,
 }
 
-impl<'a> Piece<'a> {
+impl Piece {
     /// `wanted` lies within the file's own period.
-    fn new(area: Area, hour: Hour, entry: &'a RollupEntry, wanted: TimeRange, aggregate: &Aggregate) -> Option<Self> {
+    fn new(area: Area, hour: Hour, entry: &RollupEntry, wanted: TimeRange, aggregate: &Aggregate) -> Option<Self> {
         [Grain::Total, Grain::Detail].into_iter().find_map(|grain| {
             let period = grain.period(area);
             let is_usable =
                 (grain == Grain::Total || entry.has_detail) && aggregate.step.is_none_or(|step| step % period == 0);
             let range = wanted.shrink_to(period);
-            (is_usable && !range.is_empty()).then_some(Self { area, hour, entry, grain, range })
+            (is_usable && !range.is_empty()).then(|| Self { area, hour, entry: entry.clone(), grain, range })
         })
     }
 }
@@ -44,69 +48,57 @@ pub(crate) fn occupied_part(manifest: &Manifest, period: TimeRange, range: TimeR
     TimeRange::new(from, if range.to >= occupied.to { period.to } else { range.to })
 }
 
+/// The pieces for `aggregate` in order of time, from the files that are not known to be `unusable`.
+pub(super) fn pieces(aggregate: &Aggregate, manifests: &[Arc<Manifest>], unusable: &HashSet<ObjectId>) -> Vec<Piece> {
+    let tested = aggregate.filter.tests().into_iter().map(|(field, _)| field);
+    if !tested.chain(&aggregate.group_by).all(|field| field.dimension().is_some()) {
+        return Vec::new();
+    }
+    let (mut pieces, is_usable) = (Vec::new(), |piece: &Piece| !unusable.contains(&piece.entry.id));
+    for manifest in manifests {
+        let of_day = day_piece(manifest, aggregate).filter(is_usable);
+        let is_left = |hour: Hour| of_day.as_ref().is_none_or(|day| !day.range.covers(hour.range()));
+        let hours =
+            manifest.rollup_files().filter(|(hour, _)| hour.range().overlaps(aggregate.range) && is_left(*hour));
+        let of_hour = |(hour, entry): (Hour, _)| {
+            Piece::new(Area::Rollups, hour, entry, occupied_part(manifest, hour.range(), aggregate.range), aggregate)
+        };
+        pieces.extend(hours.filter_map(of_hour).filter(is_usable));
+        pieces.extend(of_day);
+    }
+    pieces.sort_by_key(|piece| piece.range);
+    pieces
+}
+
 impl Querier {
-    /// Adds stored digests to `groups`, and returns the sorted ranges in which they count all rolled-up files.
-    pub(super) async fn add_stored(
+    /// Adds `pieces` to `groups`, and returns the files of those that it could not use.
+    pub(super) async fn add_pieces(
         &self,
         aggregate: &Aggregate,
-        manifests: &[Arc<Manifest>],
+        pieces: &[Piece],
         groups: &mut Groups<'_>,
-    ) -> Result<Vec<TimeRange>> {
-        let tested: Option<Vec<_>> = aggregate.filter.tests().into_iter().map(|(field, _)| field.dimension()).collect();
-        let Some(tested) = tested.filter(|_| aggregate.group_by.iter().all(|field| field.dimension().is_some())) else {
-            return Ok(Vec::new());
+    ) -> Result<Vec<ObjectId>> {
+        let read = |Piece { area, hour, entry, grain, .. }| {
+            let (lake, tenant) = (self.lake.clone(), self.tenant.name.clone());
+            async move { rollup::read_rows(&lake, &tenant, area, hour, &entry, grain).await }
         };
-
-        let of_day = |manifest| day_piece(manifest, aggregate);
-        let mut covered =
-            self.add_pieces(manifests.iter().map(Arc::as_ref).filter_map(of_day).collect(), &tested, groups).await?;
-        let mut of_hours = Vec::new();
-        for manifest in manifests {
-            for (hour, entry) in manifest.rollup_files() {
-                if hour.range().overlaps(aggregate.range) && !covered.iter().any(|days| days.covers(hour.range())) {
-                    let wanted = occupied_part(manifest, hour.range(), aggregate.range);
-                    of_hours.extend(Piece::new(Area::Rollups, hour, entry, wanted, aggregate));
+        let mut rollups = in_parallel(&self.lake, stream::iter(pieces.iter().cloned().map(read).collect::<Vec<_>>()));
+        let tested: Vec<_> = aggregate.filter.tests().into_iter().filter_map(|(field, _)| field.dimension()).collect();
+        let mut unusable = Vec::new();
+        for piece in pieces {
+            match unless_lost(rollups.next().await.expect("there is a read for each"))? {
+                // A value that was folded into "other" cannot be tested.
+                Some(rows) if !tested.iter().any(|tested| rows.has_overflowed(*tested)) => {
+                    groups.add_stored(&rows, piece.range)
                 }
+                _ => unusable.push(piece.entry.id),
             }
         }
-        covered.extend(self.add_pieces(of_hours, &tested, groups).await?);
-        covered.sort();
-        Ok(covered)
-    }
-
-    /// Returns the ranges of the pieces that could be used. The others are left to finer pieces, or to the scan.
-    async fn add_pieces(
-        &self,
-        pieces: Vec<Piece<'_>>,
-        tested: &[Dimension],
-        groups: &mut Groups<'_>,
-    ) -> Result<Vec<TimeRange>> {
-        let reads: Vec<_> = pieces.iter().map(|piece| self.read_piece(piece)).collect();
-        let (mut rollups, mut covered) = (stream::iter(reads).buffered(CONCURRENT_REQUESTS), Vec::new());
-        while let Some((range, rollup)) = rollups.next().await {
-            // A value that was folded into "other" cannot be tested.
-            let can_answer = |rollup: &Arc<Rollup>| {
-                tested.iter().all(|tested| {
-                    !tested.can_overflow() || rollup.series.keys().all(|key| key.get(*tested) != Some(Dimension::OTHER))
-                })
-            };
-            if let Some(rollup) = unless_lost(rollup)?.filter(can_answer) {
-                groups.add_stored(&rollup, range);
-                covered.push(range);
-            }
-        }
-        Ok(covered)
-    }
-
-    async fn read_piece(&self, piece: &Piece<'_>) -> (TimeRange, spanlake_lake::Result<Arc<Rollup>>) {
-        (
-            piece.range,
-            rollup::read(&self.lake, &self.tenant.name, piece.area, piece.hour, piece.entry, piece.grain).await,
-        )
+        Ok(unusable)
     }
 }
 
-fn day_piece<'a>(manifest: &'a Manifest, aggregate: &Aggregate) -> Option<Piece<'a>> {
+fn day_piece(manifest: &Manifest, aggregate: &Aggregate) -> Option<Piece> {
     let day = manifest.partition.day;
     let wanted = occupied_part(manifest, day.range(), aggregate.range);
     let piece = Piece::new(Area::DayRollups, Hour::of(day.start()), manifest.day_rollup.as_ref()?, wanted, aggregate)?;

@@ -5,15 +5,20 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, UInt32Array};
 use arrow::buffer::BooleanBuffer;
+use arrow::compute::take_record_batch;
 use foldhash::quality::FixedState;
+use futures::{TryStreamExt, stream};
+use indexmap::IndexMap;
 use itertools::Itertools;
-use spanlake_lake::concurrently;
+use spanlake_lake::{Lake, concurrently};
 use spanlake_model::batch::Columns;
 use spanlake_model::{RecordReader, SpanRecord, TimeRange};
 
+use crate::parallel::in_parallel;
 use crate::plan::{Candidate, may_match};
+use crate::predicate::columnar::starting_in;
 use crate::{Predicate, Querier, Result};
 
 const MOST_FILES: usize = 1_024;
@@ -40,9 +45,7 @@ impl From<(TimeRange, Predicate)> for Spans {
 
 impl Spans {
     fn rows_in(&self, batch: &RecordBatch) -> BooleanBuffer {
-        let starts = batch.ints("start_ns").values();
-        &self.filter.evaluate(batch)
-            & &BooleanBuffer::collect_bool(starts.len(), |row| self.range.contains(starts[row]))
+        &self.filter.evaluate(batch) & &starting_in(self.range, batch.ints("start_ns").values())
     }
 }
 
@@ -52,10 +55,16 @@ pub struct Sample {
     pub population: u64,
 }
 
+/// Some spans, without those in the second.
+pub(super) type Population<'a> = (&'a Spans, Option<&'a Spans>);
+
+/// The rows that were picked from each row group, and how many spans they were picked among.
+type Picks = (Vec<(Candidate, Vec<usize>)>, u64);
+
 impl Querier {
     /// Reads `columns` of up to `size` of `spans`, leaving out those in `except`.
     pub async fn sample(&self, spans: &Spans, except: Option<&Spans>, size: usize, columns: &[&str]) -> Result<Sample> {
-        self.replanning(|| self.sample_once(spans, except, size, columns)).await
+        self.samples([(spans, except)], size, columns).await.map(|[sample]| sample)
     }
 
     /// A sample of whole spans, and how many it was drawn from.
@@ -65,25 +74,52 @@ impl Querier {
         except: Option<&Spans>,
         size: usize,
     ) -> Result<(Vec<SpanRecord>, u64)> {
-        let sample = self.sample(spans, except, size, &RecordReader::columns()).await?;
-        let mut reader = RecordReader::default();
-        let records = sample.batches.iter().map(|batch| reader.read(batch)).flatten_ok().try_collect()?;
-        Ok((records, sample.population))
+        self.records_of(self.sample(spans, except, size, &RecordReader::columns()).await?).await
     }
 
-    async fn sample_once(
+    pub(super) async fn records_of(&self, sample: Sample) -> Result<(Vec<SpanRecord>, u64)> {
+        Ok((self.records(sample.batches).await?.0, sample.population))
+    }
+
+    /// Several samples at once. A row group that they share has its dictionaries decoded once.
+    pub(super) async fn samples<const N: usize>(
         &self,
-        spans: &Spans,
-        except: Option<&Spans>,
+        populations: [Population<'_>; N],
         size: usize,
         columns: &[&str],
-    ) -> Result<Sample> {
+    ) -> Result<[Sample; N]> {
+        self.replanning(|| async {
+            let picks = concurrently(populations.map(|population| self.pick(population, size))).await?;
+            let mut samples = std::array::from_fn(|at| Sample { batches: Vec::new(), population: picks[at].1 });
+            let mut groups = IndexMap::<_, (Candidate, [Vec<usize>; N])>::new();
+            for (at, (picked, _)) in picks.into_iter().enumerate() {
+                for (group, rows) in picked {
+                    groups.entry((group.entry.id, group.number)).or_insert((group, [const { Vec::new() }; N])).1[at] =
+                        rows;
+                }
+            }
+            let (lake, columns) = (&self.lake, columns.iter().map(ToString::to_string).collect::<Arc<[_]>>());
+            let reads =
+                groups.into_values().map(|(group, rows)| read_picks(lake.clone(), group, rows, columns.clone()));
+            let mut batches = in_parallel(lake, stream::iter(reads.collect_vec()));
+            while let Some(batches) = batches.try_next().await? {
+                samples.iter_mut().zip(batches).for_each(|(sample, batch)| sample.batches.push(batch));
+            }
+            Ok(samples)
+        })
+        .await
+    }
+
+    async fn pick(&self, (spans, except): Population<'_>, size: usize) -> Result<Picks> {
         let (groups, opened_share) = self.groups_to_search(spans).await?;
+        let population = Arc::new((spans.clone(), except.cloned()));
         let (mut searched, mut matches, mut bytes) = (Vec::new(), 0, 0);
         for round in spread(groups.len()).take(MOST_GROUPS).collect_vec().chunks(GROUPS_AT_ONCE) {
             bytes += round.iter().map(|at| groups[*at].group().bytes).sum::<u64>();
             self.check_scan(bytes)?;
-            let found = concurrently(round.iter().map(|at| self.matching_rows(&groups[*at], spans, except))).await?;
+            let reads =
+                round.iter().map(|at| matching_rows(self.lake.clone(), groups[*at].clone(), population.clone()));
+            let found: Vec<_> = in_parallel(&self.lake, stream::iter(reads.collect_vec())).try_collect().await?;
             matches += found.iter().map(BooleanBuffer::count_set_bits).sum::<usize>();
             searched.extend(round.iter().copied().zip(found));
             if matches >= size {
@@ -94,16 +130,13 @@ impl Querier {
         let searched_share = opened_share * searched.len() as f64 / groups.len() as f64;
 
         let (mut picks, mut passed) = (picks(matches, size).into_iter().peekable(), 0..);
-        let mut reads = Vec::new();
+        let mut picked = Vec::new();
         for (at, rows) in &searched {
-            let picked = rows.set_indices().zip(&mut passed).filter(|(_, nth)| picks.next_if_eq(nth).is_some());
-            let rows = picked.map(|(row, _)| row..row + 1).collect_vec();
-            reads.extend((!rows.is_empty()).then_some((&groups[*at], rows)));
+            let own = rows.set_indices().zip(&mut passed).filter(|(_, nth)| picks.next_if_eq(nth).is_some());
+            let rows = own.map(|(row, _)| row).collect_vec();
+            picked.extend((!rows.is_empty()).then(|| (groups[*at].clone(), rows)));
         }
-        let reads =
-            reads.iter().map(|(group, rows)| group.file.parquet.read(&self.lake, group.number, columns, Some(rows)));
-        let batches = concurrently(reads).await?;
-        Ok(Sample { batches, population: (matches as f64 / searched_share).round() as u64 })
+        Ok((picked, (matches as f64 / searched_share).round() as u64))
     }
 
     /// The row groups that may hold a match, by service and time, and the share of the files that they are from.
@@ -119,14 +152,30 @@ impl Querier {
         groups.sort_by(|a, b| (&a.group().services, a.group().starts).cmp(&(&b.group().services, b.group().starts)));
         Ok((groups, (MOST_FILES as f64 / files.len() as f64).min(1.0)))
     }
+}
 
-    async fn matching_rows(&self, group: &Candidate, spans: &Spans, except: Option<&Spans>) -> Result<BooleanBuffer> {
-        let filters = except.into_iter().chain([spans]).flat_map(|each| each.filter.columns());
-        let columns = filters.chain(["start_ns"]).unique().collect_vec();
-        let batch = group.file.read(&self.lake, group.number, &columns).await?;
-        let rows = spans.rows_in(&batch);
-        Ok(except.map_or_else(|| rows.clone(), |except| &rows & &!&except.rows_in(&batch)))
-    }
+async fn matching_rows(lake: Lake, group: Candidate, population: Arc<(Spans, Option<Spans>)>) -> Result<BooleanBuffer> {
+    let (spans, except) = &*population;
+    let columns = except.iter().chain([spans]).flat_map(|each| each.filter.columns()).chain(["start_ns"]).collect_vec();
+    let batch = group.file.read(&lake, group.number, &columns).await?;
+    let rows = spans.rows_in(&batch);
+    Ok(except.as_ref().map_or_else(|| rows.clone(), |except| &rows & &!&except.rows_in(&batch)))
+}
+
+/// A batch for each sample, with its `picks` of one row group.
+async fn read_picks<const N: usize>(
+    lake: Lake,
+    group: Candidate,
+    picks: [Vec<usize>; N],
+    columns: Arc<[String]>,
+) -> Result<[RecordBatch; N]> {
+    let all = picks.iter().kmerge().dedup().map(|row| *row..row + 1).collect_vec();
+    let columns = columns.iter().map(String::as_str).collect_vec();
+    let batch = group.file.parquet.read(&lake, group.number, &columns, Some(&all)).await?;
+    Ok(picks.map(|rows| {
+        let places = rows.iter().map(|row| all.partition_point(|read| read.start < *row) as u32);
+        take_record_batch(&batch, &UInt32Array::from_iter_values(places)).expect("those rows were read")
+    }))
 }
 
 /// Every number below `count`, in an order of which any beginning is spread evenly: 0, 4, 2, 6, 1, 5, 3, 7.

@@ -1,12 +1,16 @@
 //! Evaluates predicates on Arrow columns, looking at each distinct text once.
 
-use arrow::array::{Array, AsArray, BooleanArray, RecordBatch, StringArray};
+use std::cmp::Ordering::{Equal, Greater, Less};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray, RecordBatch, StringArray};
 use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::Int32Type;
 use itertools::Itertools;
 use spanlake_model::batch::{Columns, Entries, Texts, optional};
 use spanlake_model::otlp::{self, AnyValue, Link, Value};
 use spanlake_model::typed_json::read::Document;
-use spanlake_model::{Dimension, Scalar, SpanId};
+use spanlake_model::{Nanos, Scalar, SpanId, TimeRange};
 
 use super::{Field, Predicate, Scope, Test};
 
@@ -30,6 +34,16 @@ impl Field {
         };
         vec![only]
     }
+
+    /// The column to group `batch` by, which [`spanlake_model::batch::text_at`] reads.
+    pub fn as_key(&self, batch: &RecordBatch) -> ArrayRef {
+        match self {
+            Self::Attribute(scope, key) => {
+                Arc::new(attribute_texts(batch, *scope, key).iter().collect::<DictionaryArray<Int32Type>>())
+            }
+            plain => batch.array(plain.columns()[0]).clone(),
+        }
+    }
 }
 
 impl Predicate {
@@ -49,14 +63,13 @@ impl Predicate {
                 parts.iter().fold(BooleanBuffer::new_unset(rows), |any, part| &any | &part.evaluate(batch))
             }
             Self::Not(inner) => !&inner.evaluate(batch),
-            Self::Test(field, test) => passes(batch, field, test).into_parts().0,
+            Self::Test(field, test) => passes(batch, field, test),
         }
     }
 }
 
 /// Which rows of `batch`, which has the field's columns, pass `test`.
-pub fn passes(batch: &RecordBatch, field: &Field, test: &Test) -> BooleanArray {
-    let rows = |passes: &mut dyn FnMut(usize) -> bool| BooleanBuffer::collect_bool(batch.num_rows(), passes);
+fn passes(batch: &RecordBatch, field: &Field, test: &Test) -> BooleanBuffer {
     let text = |text: &str| test.accepts(&text.into());
     let value = |value: &AnyValue| {
         matches!(test, Test::Exists) || Scalar::elements(value).any(|element| test.accepts(&element))
@@ -64,35 +77,48 @@ pub fn passes(batch: &RecordBatch, field: &Field, test: &Test) -> BooleanArray {
     let column = field.columns()[0];
     let by_text = |judge: &dyn Fn(&str) -> bool| {
         let mut verdicts = Verdicts::new(batch.texts(column), judge);
-        rows(&mut |row| verdicts.at(row))
+        match verdicts.texts.values.len() {
+            // As most row groups have one service.
+            1 if verdicts.texts.codes.null_count() == 0 && batch.num_rows() > 0 => {
+                let verdict = verdicts.at(0);
+                each(batch, |_| verdict)
+            }
+            _ => each(batch, |row| verdicts.at(row)),
+        }
     };
     let by_json = |judge: &dyn Fn(Document) -> bool| by_text(&|json| Document::parse(json).is_ok_and(judge));
     let by_link = |judge: &dyn Fn(&Link) -> bool| by_json(&|links| links.links().iter().any(judge));
     let by_event = |member, judge: &dyn Fn(&str) -> bool| {
         let events = batch.entries(column);
         let mut verdicts = Verdicts::new(events.texts(member), judge);
-        rows(&mut |row| events.of_row(row).any(|at| verdicts.at(at)))
+        each(batch, |row| events.of_row(row).any(|at| verdicts.at(at)))
     };
     let has = |document: Document, key| document.attribute(key).as_ref().is_some_and(value);
 
-    let passing = match field {
-        Field::Dimension(Dimension::IsRoot) => {
-            let (flags, verdicts) = (batch.array(column).as_boolean(), [text("false"), text("true")]);
-            rows(&mut |row| verdicts[usize::from(flags.value(row))])
+    match field {
+        Field::Dimension(_) if let Some(flags) = batch.array(column).as_boolean_opt() => {
+            let verdicts = [text("false"), text("true")];
+            each(batch, |row| verdicts[usize::from(flags.value(row))])
         }
         Field::Dimension(_) => by_text(&text),
         Field::Duration => {
             let durations = batch.ints(column).values();
-            rows(&mut |row| test.accepts(&durations[row].into()))
+            match test {
+                Test::Compare(operator, Scalar::Int(bound)) => {
+                    let verdicts = [Less, Equal, Greater].map(|order| operator.accepts(order));
+                    each(batch, |row| verdicts[(durations[row].cmp(bound) as i8 + 1) as usize])
+                }
+                _ => each(batch, |row| test.accepts(&durations[row].into())),
+            }
         }
-        Field::TraceId => rows(&mut |row| text(&batch.trace_ids().at(row).to_string())),
+        Field::TraceId => each(batch, |row| text(&batch.trace_ids().at(row).to_string())),
         Field::SpanId | Field::ParentId => {
             let ids = batch.ints(column);
-            rows(&mut |row| optional(ids, row).is_some_and(|id| text(&SpanId(id).to_string())))
+            each(batch, |row| optional(ids, row).is_some_and(|id| text(&SpanId(id).to_string())))
         }
         Field::StatusMessage => {
             let (messages, when_absent) = (batch.texts(column), text(""));
-            &by_text(&text) | &rows(&mut |row| when_absent && messages.codes.is_null(row))
+            &by_text(&text) | &each(batch, |row| when_absent && messages.codes.is_null(row))
         }
         Field::InstrumentationName => by_json(&|scope| text(&scope.scope().name)),
         Field::InstrumentationVersion => by_json(&|scope| text(&scope.scope().version)),
@@ -117,8 +143,16 @@ pub fn passes(batch: &RecordBatch, field: &Field, test: &Test) -> BooleanArray {
             for_key(others, key, |row, at| passing[row] = of_others.at(at));
             passing.into()
         }
-    };
-    passing.into()
+    }
+}
+
+fn each(batch: &RecordBatch, passes: impl FnMut(usize) -> bool) -> BooleanBuffer {
+    BooleanBuffer::collect_bool(batch.num_rows(), passes)
+}
+
+/// Which of `starts` lie in `range`.
+pub fn starting_in(range: TimeRange, starts: &[Nanos]) -> BooleanBuffer {
+    BooleanBuffer::collect_bool(starts.len(), |row| range.contains(starts[row]))
 }
 
 /// A span or resource attribute of each row as text: a string as it is, anything else as typed JSON.

@@ -6,11 +6,11 @@ use arrow::array::RecordBatch;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use spanlake_model::batch::{Columns, optional};
+use spanlake_model::schema::SPANS;
 use spanlake_model::{Nanos, SpanId, TraceId};
 
 use super::{Cursor, Page, Search};
-use crate::trace::warnings;
-use crate::{Querier, Result};
+use crate::{Predicate, Querier, Result};
 
 const COLUMNS: [&str; 9] =
     ["trace_id", "span_id", "parent_span_id", "start_ns", "duration_ns", "service", "name", "kind", "status"];
@@ -76,13 +76,29 @@ pub(crate) type WholeTraces<'a> = Vec<(TraceId, Vec<Span<'a>>)>;
 impl Querier {
     /// Adds the traces at `places` to `page`, in order, except those that belong on an earlier page.
     pub(super) async fn summarise(&self, search: &Search, places: &[Cursor], page: &mut Page) -> Result<()> {
-        let by_id: HashMap<_, _> = places.iter().map(|place| (place.trace, *place)).collect();
+        let (by_id, mut summaries) =
+            (places.iter().map(|place| (place.trace, *place)).collect::<HashMap<_, _>>(), HashMap::default());
+        let mut ids = places.iter().map(|place| place.trace).collect_vec();
+        // Attributes take longer to read than all the rest, and a trace's place usually tells which span matched.
+        if search.filter.columns().iter().any(|column| SPANS.data_type(column).is_nested()) {
+            let unfiltered = Search { filter: Predicate::ALWAYS, ..search.clone() };
+            let add = |_: &[RecordBatch], traces: WholeTraces| {
+                for (id, mut spans) in traces {
+                    if narrow_to_place(&mut spans, by_id[&id], search) {
+                        summaries.insert(id, describe(id, &spans, search));
+                    }
+                }
+            };
+            self.read_whole(&unfiltered, &ids, &[], &mut page.warnings, add).await?;
+            ids.retain(|id| !summaries.contains_key(id));
+        }
         let add = |_: &[RecordBatch], traces: WholeTraces| {
-            let summaries = traces.iter().filter_map(|(id, spans)| describe(*id, spans, search));
-            page.traces.extend(summaries.map(|summary| TraceSummary { cursor: by_id[&summary.trace_id], ..summary }));
+            summaries.extend(traces.iter().map(|(id, spans)| (*id, describe(*id, spans, search))));
         };
-        let ids = places.iter().map(|place| place.trace).collect_vec();
-        self.read_whole(search, &ids, &[], &mut page.warnings, add).await
+        self.read_whole(search, &ids, &[], &mut page.warnings, add).await?;
+        let placed = |place: &Cursor| Some(TraceSummary { cursor: *place, ..summaries.remove(&place.trace)?? });
+        page.traces.extend(places.iter().filter_map(placed));
+        Ok(())
     }
 
     /// Visits the traces `ids` in order, as many at a time as fit in memory, with `more_columns` in the batches.
@@ -94,11 +110,11 @@ impl Querier {
         all_warnings: &mut Vec<String>,
         mut visit: impl FnMut(&[RecordBatch], WholeTraces),
     ) -> Result<()> {
-        let columns =
-            [&COLUMNS[..], &search.filter.columns(), more_columns].concat().into_iter().unique().collect_vec();
+        let columns = [&COLUMNS[..], &search.filter.columns(), more_columns].concat();
         let mut parts = vec![ids];
         while let Some(ids) = parts.pop().filter(|ids| !ids.is_empty()) {
-            let found = self.find_around(search.range, ids, &columns, MAX_ROWS).await?;
+            let read = self.find_around(search.range, ids, &columns, MAX_ROWS).await?;
+            let found = &read.found;
             if found.is_cut && ids.len() > 1 {
                 let (earlier, later) = ids.split_at(ids.len() / 2);
                 parts.extend([later, earlier]);
@@ -107,7 +123,7 @@ impl Querier {
             let mut traces = HashMap::default();
             found.batches.iter().enumerate().for_each(|(number, batch)| gather(number, batch, search, &mut traces));
             visit(&found.batches, ids.iter().filter_map(|id| Some((*id, tidy(traces.remove(id)?)))).collect());
-            *all_warnings = all_warnings.drain(..).chain(warnings(&found, MAX_ROWS)).unique().collect();
+            *all_warnings = all_warnings.drain(..).chain(read.warnings()).unique().collect();
         }
         Ok(())
     }
@@ -133,6 +149,16 @@ fn gather<'a>(number: usize, batch: &'a RecordBatch, search: &Search, traces: &m
             is_match: matches.value(row) && search.range.contains(starts.value(row)),
         });
     }
+}
+
+/// Leaves only the span that gave a trace its `place` marked as a match. False if that takes the search's filter: where
+/// two spans have the key, or one that has a better key might have put the trace on an earlier page.
+fn narrow_to_place(spans: &mut [Span], place: Cursor, search: &Search) -> bool {
+    let place_of = |span: &Span| Cursor { key: search.sort.key(span.start, span.duration), ..place };
+    let is_earlier = |span: &Span| span.is_match && search.cursor.is_some_and(|cursor| place_of(span) <= cursor);
+    let may_be_earlier = spans.iter().any(is_earlier);
+    spans.iter_mut().for_each(|span| span.is_match &= place_of(span) == place);
+    !may_be_earlier && spans.iter().filter(|span| span.is_match).count() == 1
 }
 
 fn tidy(mut spans: Vec<Span>) -> Vec<Span> {

@@ -14,22 +14,26 @@ use super::memory::Reservation;
 pub(super) const READ_TIMEOUT: Duration = Duration::from_secs(30);
 const DISCARD_WAIT: Duration = Duration::from_millis(200);
 
-/// `declared` gives the length of the whole body, if the headers or its first chunk tell it.
+/// A body as it arrived. It is joined by the thread that decodes it, which then finds it in its cache.
 ///
-/// The chunks are joined only at the end. A buffer that grew with them would leave its smaller selves behind, and one
-/// of the declared size would take memory for bytes that may never come.
+/// A buffer that grew with the chunks would leave its smaller selves behind, and one of the declared size would take
+/// memory for bytes that may never come.
+pub(super) type Chunks = Vec<Bytes>;
+
+/// `declared` gives the length of the whole body, if the headers or its first chunk tell it.
 pub(super) async fn read(
     body: &mut Body,
     limit: usize,
     memory: &mut Reservation,
     declared: impl Fn(&[u8]) -> Option<usize>,
-) -> Result<Bytes, Failure> {
+) -> Result<Chunks, Failure> {
     let reading = async {
-        let (mut stream, mut chunks, mut len) = (BodyDataStream::new(body), Vec::<Bytes>::new(), 0);
+        let (mut stream, mut chunks, mut len) = (BodyDataStream::new(body), Chunks::new(), 0);
         while len.max(declared(chunks.first().map_or(&[], |first| first)).unwrap_or(0)) <= limit {
             let Some(chunk) = stream.next().await.transpose().map_err(Failure::Interrupted)? else {
+                // For the joined copy.
                 memory.grow(len).await?;
-                return Ok(chunks.concat().into());
+                return Ok(chunks);
             };
             memory.grow(chunk.len() + size_of::<Bytes>()).await?;
             len += chunk.len();

@@ -71,14 +71,22 @@ async fn export(front: &Front, request: &Parts, body: &mut Body) -> Result<Expor
     let tenant = front.admit(request).await?;
     let named = compression_of(&request.headers, GRPC_ENCODING)?;
     let mut memory = front.memory.reservation(&tenant.name);
-    let frame = body::read(body, PREFIX_BYTES + MAX_REQUEST_BYTES, &mut memory, frame_len).await?;
-    let compression = match frame.first().filter(|_| frame_len(&frame) == Some(frame.len())) {
+    let mut chunks = body::read(body, PREFIX_BYTES + MAX_REQUEST_BYTES, &mut memory, frame_len).await?;
+    let (len, prefix) = (chunks.iter().map(Bytes::len).sum(), take_prefix(&mut chunks));
+    let compression = match prefix.first().filter(|_| frame_len(&prefix) == Some(len)) {
         Some(0) => Compression::None,
         Some(1) => named,
         _ => return Err(Failure::Framing),
     };
-    let bytes = frame.slice(PREFIX_BYTES..);
-    front.export(&tenant, Upload { bytes, compression, encoding: Encoding::Protobuf, memory }).await
+    front.export(&tenant, Upload { chunks, compression, encoding: Encoding::Protobuf, memory }).await
+}
+
+fn take_prefix(chunks: &mut [Bytes]) -> Vec<u8> {
+    let mut prefix = Vec::new();
+    for chunk in chunks {
+        prefix.extend(chunk.split_to(chunk.len().min(PREFIX_BYTES - prefix.len())));
+    }
+    prefix
 }
 
 fn frame_len(frame: &[u8]) -> Option<usize> {

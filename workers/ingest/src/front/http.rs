@@ -59,8 +59,8 @@ async fn export(front: &Front, request: &Parts, body: &mut Body) -> Result<Expor
     let compression = compression_of(&request.headers, CONTENT_ENCODING)?;
     let declared = body.size_hint().exact().map(|len| len as usize);
     let mut memory = front.memory.reservation(&tenant.name);
-    let bytes = body::read(body, MAX_REQUEST_BYTES, &mut memory, |_| declared).await?;
-    front.export(&tenant, Upload { bytes, compression, encoding, memory }).await
+    let chunks = body::read(body, MAX_REQUEST_BYTES, &mut memory, |_| declared).await?;
+    front.export(&tenant, Upload { chunks, compression, encoding, memory }).await
 }
 
 fn encoding_of(headers: &HeaderMap) -> Result<Encoding, Failure> {

@@ -9,6 +9,7 @@ use spanlake_model::compression::{Compression, DecompressError};
 use spanlake_model::otlp_json::{self, Transcoded};
 use spanlake_model::request::{MAX_REQUEST_BYTES, Receipt};
 
+use super::body::Chunks;
 use super::failure::Failure;
 use super::memory::Reservation;
 use crate::Ingester;
@@ -23,7 +24,7 @@ pub(super) enum Encoding {
 }
 
 pub(super) struct Upload {
-    pub(super) bytes: Bytes,
+    pub(super) chunks: Chunks,
     pub(super) compression: Compression,
     pub(super) encoding: Encoding,
     pub(super) memory: Reservation,
@@ -36,7 +37,9 @@ impl Upload {
         ingester: Arc<Ingester>,
         tenant: Tenant,
     ) -> Result<(Entry, Receipt, Reservation), Failure> {
-        let Self { bytes, compression, encoding, mut memory } = self;
+        let Self { chunks, compression, encoding, mut memory } = self;
+        let bytes = Bytes::from(chunks.concat());
+        drop(chunks);
         let plain = decompress(bytes, compression, &mut memory).await?;
         let (protobuf, mut receipt) = match encoding {
             Encoding::Protobuf => (plain, Receipt::default()),

@@ -12,14 +12,25 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-/// On S3, where a write every second costs $13 a month. A folder commits as fast as it can sync.
-const REMOTE_COMMIT_INTERVAL: Duration = Duration::from_millis(205);
+/// How long the requests of busy tenants wait for company on a folder. Each commit costs as much CPU as 100 spans.
+const GATHERING_TIME: Duration = Duration::from_millis(10);
+/// On S3, where a write every second costs $13 a month.
+const REMOTE_COMMIT_INTERVAL: Duration = Duration::from_millis(300);
 /// How long an identical request counts as a resend, at least, and how many are remembered in that time.
 const RESEND_WINDOW: Nanos = 10 * MINUTE;
 const REMEMBERED_REQUESTS: usize = 1_800_000;
 
+/// How a request's tenant is sending.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pace {
+    /// It has no other request under way, so it is served at once and ahead of the others.
+    Quiet,
+    Busy,
+}
+
 pub(super) struct Commit {
     pub(super) entry: Entry,
+    pub(super) pace: Pace,
     pub(super) reply: oneshot::Sender<Result<(), Error>>,
 }
 
@@ -40,6 +51,9 @@ impl Committer {
     pub(super) async fn run(mut self, mut waiting: mpsc::UnboundedReceiver<Commit>, stop: CancellationToken) {
         let mut batch = Vec::new();
         while stop.run_until_cancelled(waiting.recv_many(&mut batch, usize::MAX)).await.is_some_and(|count| count > 0) {
+            if !self.lake.store.is_remote() {
+                gather(&mut waiting, &mut batch).await;
+            }
             let began = Instant::now();
             self.commit(std::mem::take(&mut batch)).await;
             self.flusher.notify_one();
@@ -51,7 +65,7 @@ impl Committer {
 
     async fn commit(&mut self, batch: Vec<Commit>) {
         let (mut entries, mut fingerprints, mut replies) = (Vec::new(), HashSet::new(), Vec::new());
-        for Commit { entry, reply } in batch {
+        for Commit { entry, reply, .. } in batch {
             let fingerprint = entry.fingerprint();
             if self.committed.iter().any(|committed| committed.contains(&fingerprint)) {
                 _ = reply.send(Ok(()));
@@ -77,4 +91,11 @@ impl Committer {
         }
         recent.extend(fingerprints);
     }
+}
+
+async fn gather(waiting: &mut mpsc::UnboundedReceiver<Commit>, batch: &mut Vec<Commit>) {
+    let until = Instant::now() + GATHERING_TIME;
+    while batch.iter().all(|commit| commit.pace == Pace::Busy)
+        && tokio::time::timeout_at(until, waiting.recv_many(batch, usize::MAX)).await.is_ok_and(|count| count > 0)
+    {}
 }

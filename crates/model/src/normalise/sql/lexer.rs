@@ -46,13 +46,22 @@ pub(super) struct Lexer<'a> {
 impl<'a> Iterator for Lexer<'a> {
     type Item = Token<'a>;
 
+    #[inline(always)]
     fn next(&mut self) -> Option<Token<'a>> {
         let end_of_previous = self.at;
-        while let gap @ 1.. = self.gap_len() {
-            self.at += gap;
-        }
-        let rest = self.rest();
-        let (kind, len) = self.classify(*rest.first()?, rest);
+        self.at += usize::from(*self.rest().first()? == b' ');
+        // Most tokens are words after one space.
+        let (kind, len) = match self.rest() {
+            rest @ [first, ..] if first.is_ascii_alphabetic() && !word::starts_with_uuid(rest) => {
+                self.word_or_prefixed_string(rest)
+            }
+            _ => {
+                while let gap @ 1.. = self.gap_len() {
+                    self.at += gap;
+                }
+                self.classify(*self.rest().first()?, self.rest())
+            }
+        };
         let token = Token { kind, text: &self.text[self.at..][..len], spaced: self.at > end_of_previous };
         self.at += len;
         Some(token)
@@ -64,6 +73,7 @@ impl<'a> Lexer<'a> {
         Self { text, at: 0, dialect }
     }
 
+    #[inline(never)]
     pub(super) fn peek(&self) -> Option<Token<'a>> {
         self.clone().next()
     }
@@ -125,6 +135,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    #[inline(always)]
     fn word_or_prefixed_string(&self, rest: &[u8]) -> (Kind, usize) {
         let len = run(rest, is_name_byte);
         let (name, after) = (&self.text[self.at..][..len], &rest[len..]);
@@ -147,8 +158,17 @@ impl<'a> Lexer<'a> {
     }
 }
 
+/// By a table, since it is asked of nearly every byte of every statement.
 fn is_name_byte(byte: u8) -> bool {
-    word::is_letter_or_digit(byte) || byte == b'_' || byte == b'$'
+    const TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < table.len() {
+            table[byte] = word::is_letter_or_digit(byte as u8) || matches!(byte as u8, b'_' | b'$');
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 fn number_len(rest: &[u8]) -> usize {
