@@ -120,8 +120,8 @@ impl Series {
     }
 
     pub fn get(&self, start: Nanos) -> Option<&Cell> {
- self.0.binary_search_by_key(&start, |(own, _)| *own).ok().map(|place| &self.0[place].1)
- }
+        self.0.binary_search_by_key(&start, |(own, _)| *own).ok().map(|place| &self.0[place].1)
+    }
 
     pub fn iter(&self) -> impl Iterator<Item = (Nanos, &Cell)> + Clone {
         self.0.iter().map(|(start, cell)| (*start, cell))

@@ -77,6 +77,15 @@ impl Select<'_> {
             columns.into_iter().map(|(name, data_type)| Column::new(name, data_type, true)).collect_vec(),
         ))
     }
+
+    /// The columns of the span table that it reads.
+    pub fn columns(&self) -> Vec<&'static str> {
+        let columns = match self {
+            Self::Traces { filter, sort, .. } => [filter.columns(), vec!["trace_id", sort.column()]],
+            Self::Digests(aggregate) => [aggregate.columns(), aggregate.filter.columns()],
+        };
+        columns.concat().into_iter().unique().collect()
+    }
 }
 
 /// The inner query counts each bucket, and the outer one gathers a digest's buckets into one row.

@@ -113,7 +113,7 @@ async fn check_edges(lake: &Lake, tenant: &Tenant, manifest: &Manifest, mut arou
         || hour.start() <= tenant.window(lake.now(), lake.options.retention).from
         || around.revisions[2] < entry.revisions[2];
     let is_stored = |(key, minute, cell): (&Key, _, &rollup::Cell)| {
-        let found = stored.rollup.series.get(key).and_then(|series| series.get(&minute));
+        let found = stored.rollup.series.get(key).and_then(|series| series.get(minute));
         found.is_some_and(|found| found == cell || found.digest.count() > cell.digest.count())
     };
     let matches = if may_lack_parents { expected.cells().all(is_stored) } else { stored.rollup == expected };
