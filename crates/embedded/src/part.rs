@@ -67,8 +67,11 @@ impl Part {
         }
         let is_ragged = !self.ranges.iter().any(|range| range.covers(self.file.groups[self.group].starts));
         let (starts, tested) = (is_ragged.then_some("start_ns"), filter.columns());
-        self.fetched =
-            self.file.parquet.prefetch(&self.lake, self.group, &[starts.as_slice(), &tested, later].concat()).await?;
+        self.fetched = self
+            .file
+            .parquet
+            .prefetch(&self.lake, &[self.group], &[starts.as_slice(), &tested, later].concat())
+            .await?;
         if is_ragged {
             let batch = self.read(starts.as_slice()).await?;
             let in_each = self.ranges.iter().map(|range| starting_in(*range, batch.ints("start_ns").values()));

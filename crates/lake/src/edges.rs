@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use spanlake_model::batch::Columns;
-use spanlake_model::time::{HOUR, MINUTE};
+use spanlake_model::time::{HOUR, MINUTE, SECOND};
 use spanlake_model::{Hour, Nanos, TimeRange};
 
 pub use self::join::join;
@@ -23,7 +23,7 @@ use crate::span_file::SpanFile;
 use crate::{Area, Lake, Result, TenantName};
 
 /// How long an hour's edges stand before they are joined again. With compaction's wait, they lag under 5 minutes.
-const JOIN_WAIT: Nanos = 2 * MINUTE;
+const JOIN_WAIT: Nanos = 90 * SECOND;
 
 /// The files of an hour and of the two beside it.
 pub struct Neighbourhood {

@@ -50,7 +50,7 @@ impl Error {
 }
 
 /// Turns a missing object into `None`.
-pub(crate) fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {
+pub fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(Error::Missing { .. }) => Ok(None),
         other => other.map(Some),

@@ -31,7 +31,7 @@ pub mod usage;
 pub mod verify;
 
 pub use clock::{Clock, Entropy, System};
-pub use error::{Error, Result};
+pub use error::{Error, Result, unless_missing};
 pub use lake::{CONCURRENT_REQUESTS, Lake, Options, compute, concurrently};
 pub use layout::{Area, ObjectId, Partition, Place};
 pub use queue::{Job, Queue};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use foldhash::HashMap;
 
-use crate::batch::{Columns, optional};
+use crate::batch::{Columns, Entries, optional};
 use crate::otlp::{
     Event, InstrumentationScope, KINDS, KeyValue, Resource, ResourceSpans, STATUSES, ScopeSpans, Span, Status,
     StatusCode, Value, key_value,
@@ -79,7 +79,7 @@ pub struct RecordReader {
 }
 
 impl RecordReader {
-    /// The columns that [`Self::read`] needs.
+    /// The columns that [`Self::read`] needs. Without `events` it gives spans that have none.
     pub fn columns() -> Vec<&'static str> {
         SPANS.columns.iter().filter(|column| !column.derived).map(|column| column.name.as_str()).collect()
     }
@@ -92,8 +92,9 @@ impl RecordReader {
         let [start, duration, invalid_end, span_id, parent_id, flags] =
             ["start_ns", "duration_ns", "invalid_end_ns", "span_id", "parent_span_id", "flags"]
                 .map(|name| batch.ints(name));
-        let [strings, ints, others, events] =
-            ["string_attributes", "int_attributes", "json_attributes", "events"].map(|name| batch.entries(name));
+        let [strings, ints, others] =
+            ["string_attributes", "int_attributes", "json_attributes"].map(|name| batch.entries(name));
+        let events = batch.column_by_name("events").map(|events| Entries::new(events));
         let trace_id = batch.trace_ids();
 
         let attributes = |row| -> Result<Vec<KeyValue>> {
@@ -107,7 +108,7 @@ impl RecordReader {
             let scalars = strings.of_row(row).map(string).chain(ints.of_row(row).map(int));
             scalars.map(Ok).chain(others.of_row(row).map(other)).collect()
         };
-        let event = |at, start: Nanos| {
+        let event = |events: Entries, at, start: Nanos| {
             let details = Document::parse(events.texts(2).at(at))?;
             Ok(Event {
                 time_unix_nano: start.wrapping_add(events.ints(0).value(at)) as u64,
@@ -139,7 +140,8 @@ impl RecordReader {
                 end_time_unix_nano: optional(invalid_end, row).unwrap_or(start + duration.value(row)) as u64,
                 attributes: attributes(row)?,
                 dropped_attributes_count: dropped.count("attributes"),
-                events: events.of_row(row).map(|at| event(at, start)).collect::<Result<_>>()?,
+                events: events
+                    .map_or(Ok(Vec::new()), |events| events.of_row(row).map(|at| event(events, at, start)).collect())?,
                 dropped_events_count: dropped.count("events"),
                 links: Document::parse(links.get(row).unwrap_or("null"))?.links(),
                 dropped_links_count: dropped.count("links"),

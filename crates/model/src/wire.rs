@@ -60,6 +60,24 @@ impl<'a> Fields<'a> {
         Ok(self.try_next()?.map(|field| (field, &before[..before.len() - self.0.len()])))
     }
 
+    /// The next field if it is the string or message numbered `field`, which is below 16, and is under 128 bytes long.
+    /// For a field that is expected, this is several times quicker than [`Self::try_next`].
+    #[inline(always)]
+    pub(crate) fn next_if_short(&mut self, field: u8) -> Option<&'a [u8]> {
+        let [tag, length @ ..0x80, rest @ ..] = self.0 else { return None };
+        let (payload, rest) = rest.split_at_checked(usize::from(*length)).filter(|_| *tag == field << 3 | 2)?;
+        self.0 = rest;
+        Some(payload)
+    }
+
+    /// Likewise for a field of 64 fixed bits.
+    #[inline(always)]
+    pub(crate) fn next_if_fixed(&mut self, field: u8) -> Option<u64> {
+        let ([_, bits @ ..], rest) = self.0.split_first_chunk::<9>().filter(|([tag, ..], _)| *tag == field << 3 | 1)?;
+        self.0 = rest;
+        Some(u64::from_le_bytes(*bits))
+    }
+
     #[inline(always)]
     fn fixed<const N: usize>(&mut self) -> Result<[u8; N], WireError> {
         let (bytes, rest) = self.0.split_first_chunk().ok_or(WireError::Truncated)?;

@@ -2,6 +2,7 @@
 //!
 //! Each answer is a report that serialises as the JSON API gives it.
 
+mod census;
 mod critical_path;
 mod deploys;
 mod extent;
@@ -104,8 +105,9 @@ impl Querier {
     pub async fn differences(&self, spans: &Spans, selection: &Spans) -> Result<Differences> {
         let filter = spans.filter.clone().and(selection.filter.clone());
         let both = Spans { range: spans.range.intersect(selection.range), filter };
+        let columns = RecordReader::columns().into_iter().filter(|column| *column != "events").collect_vec();
         let [selected, baseline] =
-            self.samples([(&both, None), (spans, Some(selection))], SAMPLED_SPANS, &RecordReader::columns()).await?;
+            self.samples([(&both, None), (spans, Some(selection))], SAMPLED_SPANS, &columns).await?;
         let (selected, baseline) = (self.records_of(selected).await?, self.records_of(baseline).await?);
         let differences = compute(|| ranking::rank(&Traits::of(&selected.0), &Traits::of(&baseline.0)));
         let [selected, baseline] = [selected, baseline].map(|(records, spans)| Side { spans, sampled: records.len() });

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use itertools::Itertools;
+use spanlake_lake::ObjectId;
 use spanlake_lake::lookup::unless_lost;
 use spanlake_lake::manifest::FileEntry;
 use spanlake_lake::span_file::{RowGroup, SpanFile, attribute_hash};
@@ -22,6 +23,10 @@ pub struct Candidate {
 }
 
 impl Candidate {
+    pub(crate) fn id(&self) -> (ObjectId, usize) {
+        (self.entry.id, self.number)
+    }
+
     pub fn group(&self) -> &RowGroup {
         &self.file.groups[self.number]
     }
@@ -97,8 +102,7 @@ pub(crate) fn scanned_files<'a>(
     candidates: impl IntoIterator<Item = &'a Candidate>,
     ranges: &[TimeRange],
 ) -> Vec<ScannedFile> {
-    let candidates: Vec<_> =
-        candidates.into_iter().sorted_by_key(|candidate| (candidate.entry.id, candidate.number)).collect();
+    let candidates: Vec<_> = candidates.into_iter().sorted_by_key(|candidate| candidate.id()).collect();
     let scanned = |own: &[&Candidate]| ScannedFile {
         entry: own[0].entry.clone(),
         ranges: ranges.to_vec(),

@@ -51,6 +51,15 @@ impl Claim {
         self.pool.state.lock().held.get(&self.tenant).is_none_or(|held| *held == self.bytes)
     }
 
+    /// Gives back what it holds beyond `bytes`.
+    pub(crate) fn shrink_to(&mut self, bytes: usize) {
+        let (freed, mut state) = (self.bytes.saturating_sub(bytes), self.pool.state.lock());
+        self.bytes -= freed;
+        state.free += freed;
+        state.held.entry(self.tenant.clone()).and_modify(|held| *held -= freed);
+        self.pool.freed.notify_waiters();
+    }
+
     /// Waits until the tenant may have `bytes` more.
     pub(crate) async fn grow(&mut self, bytes: usize) {
         loop {
@@ -77,10 +86,7 @@ impl State {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        let mut state = self.pool.state.lock();
-        state.free += self.bytes;
-        state.held.entry(self.tenant.clone()).and_modify(|held| *held -= self.bytes);
-        self.pool.freed.notify_waiters();
+        self.shrink_to(0);
     }
 }
 

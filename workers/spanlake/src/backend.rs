@@ -94,7 +94,7 @@ impl StoreArgs {
     pub(crate) fn ingest_options(&self, flush_interval: Duration, background: Handle) -> spanlake_ingest::Options {
         // Beyond this, larger files gain little, and a query that has to flush first waits for seconds.
         const LARGEST_BUFFER: usize = 512 << 20;
-        spanlake_ingest::Options { buffer_bytes: self.memory_share(5).min(LARGEST_BUFFER), flush_interval, background }
+        spanlake_ingest::Options { buffer_bytes: self.memory_share(6).min(LARGEST_BUFFER), flush_interval, background }
     }
 }
 

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use spanlake_model::time::MINUTE;
 use spanlake_model::{Hour, Nanos};
 
@@ -14,10 +15,10 @@ use crate::manifest::{FileEntry, Manifest, Tier};
 /// A file that holds this much OTLP is not worth encoding again.
 pub(crate) const LARGE_BYTES: u64 = 32 << 20;
 /// One merge holds its inputs in memory, as they are stored. It stops taking more here.
-const MERGE_BYTES: u64 = 96 << 20;
+const MERGE_BYTES: u64 = 192 << 20;
 const MERGE_FILES: usize = 128;
 /// How long raw files wait for company. This bounds how long a client's duplicate is counted.
-const RAW_WAIT: Nanos = MINUTE;
+const RAW_WAIT: Nanos = 2 * MINUTE;
 /// Every query reads the raw files, so this many do not wait.
 const RAW_FILES: usize = 32;
 /// How long an hour must have been quiet before its small files are merged for good.
@@ -57,28 +58,29 @@ fn plan_raw(files: &[Arc<FileEntry>], horizon: Horizon) -> Option<Merge> {
     if let Some(large) = raw().find(|file| file.summary.otlp_bytes >= LARGE_BYTES) {
         return Some(Merge { inputs: vec![large.clone()], settles: true });
     }
-    let (inputs, bytes) = fill(raw());
+    let (inputs, bytes) = fill(raw().collect());
     let is_due = horizon.has_passed(inputs.first()?.id.created() + RAW_WAIT)
         || inputs.len() >= RAW_FILES
         || bytes >= MERGE_BYTES;
-    is_due.then_some(Merge { inputs, settles: bytes >= LARGE_BYTES })
+    let settles = inputs.iter().map(|input| input.summary.otlp_bytes).sum::<u64>() >= LARGE_BYTES;
+    is_due.then_some(Merge { inputs, settles })
 }
 
 fn plan_compacted(hour: Hour, files: &[Arc<FileEntry>], horizon: Horizon) -> Option<Merge> {
-    let (inputs, bytes) = fill(files.iter().filter(|file| file.state.rolled_up && !file.state.settled));
+    let (inputs, bytes) = fill(files.iter().filter(|file| file.state.rolled_up && !file.state.settled).collect());
     let quiet_since = files.last()?.id.created().max(hour.end());
     let is_finished = horizon.has_passed(quiet_since + QUIET_WAIT) && files.iter().all(|file| file.state.rolled_up);
     let is_due = inputs.len() > 1 && (is_finished || bytes >= MERGE_BYTES || inputs.len() >= MERGE_FILES);
     is_due.then_some(Merge { inputs, settles: true })
 }
 
-/// As many of `files` as one merge takes, and their size.
-fn fill<'a>(files: impl Iterator<Item = &'a Arc<FileEntry>>) -> (Vec<Arc<FileEntry>>, u64) {
-    let mut bytes = 0;
-    let has_room = |file: &&Arc<FileEntry>| {
-        let had_room = bytes < MERGE_BYTES;
-        bytes += if had_room { file.summary.otlp_bytes } else { 0 };
-        had_room
+/// As many of `files` as one merge takes, and the size of them all. The merges are equal, so that none leaves a small file.
+fn fill(files: Vec<&Arc<FileEntry>>) -> (Vec<Arc<FileEntry>>, u64) {
+    let all_bytes: u64 = files.iter().map(|file| file.summary.otlp_bytes).sum();
+    let (share, mut bytes) = (all_bytes / all_bytes.div_ceil(MERGE_BYTES).max(1), 0);
+    let leaves_room = |file: &&Arc<FileEntry>| {
+        bytes += file.summary.otlp_bytes;
+        bytes < share
     };
-    (files.take(MERGE_FILES).take_while(has_room).cloned().collect(), bytes)
+    (files.into_iter().take(MERGE_FILES).take_while_inclusive(leaves_room).cloned().collect(), all_bytes)
 }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use futures::TryStreamExt;
 use spanlake_model::TimeRange;
 use spanlake_model::batch::Columns;
 use spanlake_model::time::MINUTE;
@@ -17,7 +16,7 @@ use crate::span_file::SpanFile;
 use crate::{Lake, Result, TenantName, compute};
 
 /// How many spans have their parents looked for at once.
-const CHILDREN_PER_PASS: u64 = 700_000;
+const CHILDREN_PER_PASS: u64 = 500_000;
 /// Of the spans that share a trace with those, how many are read. Only a trace of millions gets near.
 const RELATIVES_PER_PASS: Limit = Limit { rows: 2_000_000, bytes: usize::MAX };
 
@@ -35,15 +34,14 @@ pub async fn join(lake: &Lake, tenant: &TenantName, files: &[Arc<FileEntry>], ra
         let is_everything = pass.len() == files.len() && pass.iter().all(|file| range.covers(file.starts()));
         for entry in &pass {
             let file = SpanFile::open(lake, tenant, entry).await?;
-            let groups: Vec<_> =
-                (0..file.groups.len()).filter(|group| file.groups[*group].starts.overlaps(range)).collect();
-            let mut batches = file.batches(lake, groups.clone(), COLUMNS);
-            while let Some(batch) = batches.try_next().await? {
+            let groups = file.groups_in(range);
+            let add = |batch| {
                 traces.add(&batch, range);
                 let (starts, trace_ids) = (batch.ints("start_ns").values(), batch.trace_ids());
                 let children = (0..batch.num_rows()).filter(|row| !is_everything && range.contains(starts[*row]));
                 ids.extend(children.map(|row| trace_ids.at(row)));
-            }
+            };
+            file.visit(lake, &groups, COLUMNS, add).await?;
             read_groups.extend(groups.iter().map(|group| (entry.id, *group)));
             unread.retain(|other| other.id != entry.id || groups.len() < file.groups.len());
         }

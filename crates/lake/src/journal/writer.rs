@@ -33,6 +33,11 @@ impl Entry {
         &self.spans
     }
 
+    /// Until it is committed.
+    pub fn memory(&self) -> usize {
+        self.spans.memory() + self.record.len()
+    }
+
     /// Equal for a request and its resend.
     pub fn fingerprint(&self) -> u128 {
         xxhash_rust::xxh3::xxh3_128(&self.record)

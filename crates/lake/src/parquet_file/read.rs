@@ -35,7 +35,7 @@ pub struct ParquetFile {
     checksums: Arc<[u32]>,
     blank_columns: Arc<[u64]>,
     tail_at: u64,
-    /// Parts of the file that are in memory, each with its offset.
+    /// Parts of the file that are in memory, each with its offset, in order.
     held: Vec<(u64, Bytes)>,
 }
 
@@ -107,15 +107,15 @@ impl ParquetFile {
             + self.held.iter().map(|(_, bytes)| bytes.len()).sum::<usize>()
     }
 
-    /// On S3, a copy that holds `columns` of a row group, and so reads them in steps at no further request.
-    pub async fn prefetch(&self, lake: &Lake, group: usize, columns: &[&str]) -> Result<Option<Self>> {
-        let chunks = self.footer().row_group(group).columns().iter();
-        let wanted = chunks.filter(|chunk| columns.contains(&chunk.column_path().parts()[0].as_str()));
-        let blocks =
-            wanted.map(ColumnChunkMetaData::byte_range).map(|(at, length)| self.whole_blocks(&(at..at + length)));
+    /// On S3, a copy that holds `columns` of some row groups, and so reads them piecemeal at no further request.
+    pub async fn prefetch(&self, lake: &Lake, groups: &[usize], columns: &[&str]) -> Result<Option<Self>> {
         if !lake.store.is_remote() || !self.held.is_empty() {
             return Ok(None);
         }
+        let chunks = groups.iter().flat_map(|group| self.footer().row_group(*group).columns());
+        let wanted = chunks.filter(|chunk| columns.contains(&chunk.column_path().parts()[0].as_str()));
+        let blocks =
+            wanted.map(ColumnChunkMetaData::byte_range).map(|(at, length)| self.whole_blocks(&(at..at + length)));
         let blocks: Vec<_> = blocks.collect();
         let held = blocks.iter().map(|range| range.start).zip(lake.get_ranges(&self.key, &blocks).await?).collect();
         Ok(Some(Self { held, ..self.clone() }))
@@ -201,8 +201,8 @@ impl ParquetFile {
         }
         let blocks: Vec<_> = ranges.iter().map(|range| self.whole_blocks(range)).collect();
         let from_memory = |range: &Range<u64>| {
-            let (at, bytes) =
-                self.held.iter().find(|(at, bytes)| *at <= range.start && range.end <= at + bytes.len() as u64)?;
+            let before = &self.held[..self.held.partition_point(|(at, _)| *at <= range.start)];
+            let (at, bytes) = before.last().filter(|(at, bytes)| range.end <= at + bytes.len() as u64)?;
             Some(bytes.slice((range.start - at) as usize..(range.end - at) as usize))
         };
         let fetched = match blocks.iter().map(from_memory).collect() {

@@ -3,10 +3,13 @@
 use std::borrow::Cow;
 
 use itertools::Itertools;
+use prost::encoding::{decode_varint, encode_varint};
 use spanlake_model::Nanos;
 
 /// So few are quicker to sort than to count in an array as wide as their range.
-const FEW_BUCKETS: usize = 48;
+const FEW_BUCKETS: usize = 32;
+/// Tidying passes over the whole range of buckets, so it waits for about as many entries.
+const UNTIDY_BUCKETS: usize = 256;
 
 /// A bucket's number and its count, packed so that SQL can return many in one array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,11 +23,13 @@ impl Bucket {
     /// The number of the bucket that holds the longest duration there is.
     const LAST: u64 = 4389;
 
+    #[inline]
     pub fn new(number: u16, count: u64) -> Self {
         Self(u64::from(number) * Self::COUNT_LIMIT + count)
     }
 
     /// Bucket 0 holds zero, and bucket `n` the durations from `RATIO^(n-1)` ns up to `RATIO^n` ns.
+    #[inline]
     pub fn number_of(duration: Nanos) -> u16 {
         if duration > 0 { ((duration as f64).ln() / Self::RATIO.ln()) as u16 + 1 } else { 0 }
     }
@@ -63,27 +68,37 @@ impl Digest {
 
     #[inline]
     pub fn push(&mut self, duration: Nanos) {
-        self.add(1, duration as f64, duration, duration, &[Bucket::new(Bucket::number_of(duration), 1)]);
+        self.buckets.push(Bucket::new(Bucket::number_of(duration), 1));
+        self.note(1, duration as f64, duration, duration);
     }
 
     pub fn merge(&mut self, other: &Self) {
         match self.count {
             0 => self.clone_from(other),
             _ if other.count == 0 => {}
-            _ => self.add(other.count, other.total, other.min, other.max, &other.buckets),
+            _ => {
+                self.buckets.extend_from_slice(&other.buckets);
+                self.note(other.count, other.total, other.min, other.max);
+            }
         }
     }
 
+    /// Adds the figures of the buckets that have just been appended.
     #[inline]
-    fn add(&mut self, count: u64, total: f64, min: Nanos, max: Nanos, buckets: &[Bucket]) {
+    fn note(&mut self, count: u64, total: f64, min: Nanos, max: Nanos) {
         self.min = if self.count == 0 { min } else { self.min.min(min) };
         self.max = self.max.max(max);
         self.count += count;
         self.total += total;
-        self.buckets.extend_from_slice(buckets);
-        if self.buckets.len() > 4 * self.tidy + 64 {
-            self.buckets = self.buckets().into_owned();
-            self.tidy = self.buckets.len();
+        if self.buckets.len() > 4 * self.tidy + UNTIDY_BUCKETS {
+            self.tidy_up();
+        }
+    }
+
+    /// Makes [`Self::buckets`] free, until more is added.
+    pub fn tidy_up(&mut self) {
+        if let Cow::Owned(buckets) = self.buckets() {
+            (self.tidy, self.buckets) = (buckets.len(), buckets);
         }
     }
 
@@ -117,11 +132,14 @@ impl Digest {
         let (first, last) = (numbers().min().unwrap_or(0), numbers().max().unwrap_or(0));
         let mut counts = vec![0; usize::from(last - first) + 1];
         self.buckets.iter().for_each(|bucket| counts[usize::from(bucket.number() - first)] += bucket.count());
-        (first..)
-            .zip(counts)
-            .filter(|(_, count)| *count > 0)
-            .map(|(number, count)| Bucket::new(number, count))
-            .collect()
+        // Empty buckets lie at random among the others, so they are overwritten, which takes no branch.
+        let mut kept = 0;
+        for (at, number) in (first..=last).enumerate() {
+            let count = counts[at];
+            counts[kept] = Bucket::new(number, count).0;
+            kept += usize::from(count > 0);
+        }
+        counts[..kept].iter().copied().map(Bucket).collect()
     }
 
     /// The nearest-rank percentiles, each within 1%.
@@ -154,8 +172,8 @@ impl Digest {
     pub(super) fn encode_buckets(&self) -> Vec<u8> {
         let (mut bytes, mut previous) = (Vec::new(), 0);
         for bucket in self.buckets().iter() {
-            prost::encoding::encode_varint((bucket.number() - previous).into(), &mut bytes);
-            prost::encoding::encode_varint(bucket.count(), &mut bytes);
+            encode_varint((bucket.number() - previous).into(), &mut bytes);
+            encode_varint(bucket.count(), &mut bytes);
             previous = bucket.number();
         }
         bytes
@@ -164,16 +182,16 @@ impl Digest {
     /// Becomes the digest with these figures and the buckets that [`Self::encode_buckets`] wrote. They are under a
     /// checksum, so what is malformed is only cut off.
     pub(super) fn decode(&mut self, total: f64, min: Nanos, max: Nanos, mut bytes: &[u8]) {
-        let mut next = || match bytes {
-            [short @ ..0x80, rest @ ..] => {
-                bytes = rest;
-                Some(u64::from(*short))
+        let mut next = || match *bytes {
+            [gap @ ..0x80, spans @ ..0x80, ..] => {
+                bytes = &bytes[2..];
+                Some((u64::from(gap), u64::from(spans)))
             }
-            _ => prost::encoding::decode_varint(&mut bytes).ok(),
+            _ => decode_varint(&mut bytes).ok().zip(decode_varint(&mut bytes).ok()),
         };
         let (mut number, mut count) = (0u64, 0);
         self.buckets.clear();
-        while let (Some(gap @ ..=Bucket::LAST), Some(spans @ ..Bucket::COUNT_LIMIT)) = (next(), next()) {
+        while let Some((gap @ ..=Bucket::LAST, spans @ ..Bucket::COUNT_LIMIT)) = next() {
             (number, count) = ((number + gap).min(Bucket::LAST), count + spans);
             self.buckets.push(Bucket::new(number as u16, spans));
         }

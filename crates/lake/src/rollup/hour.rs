@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use futures::TryStreamExt;
 use spanlake_model::Nanos;
 use spanlake_model::time::{HOUR, MINUTE, SECOND};
 
@@ -51,23 +50,23 @@ pub async fn run(lake: &Lake, base: &Manifest, files: &[Arc<FileEntry>]) -> Resu
     let (mut admitted, columns) = (Admitted::new(&total), span_columns());
     // Adding to a cell can take less room than the addition alone, so this is a bound, and is counted anew when passed.
     let mut detail_bytes = f64::INFINITY;
-    for file in files {
-        let file = SpanFile::open(lake, tenant, file).await?;
-        let mut batches = file.batches(lake, 0..file.groups.len(), &columns);
-        while let Some(batch) = batches.try_next().await? {
-            for (key, series) in keyed_minutes(&batch) {
-                let key = admitted.admit(key, &total);
-                total.add(&key, &series);
-                if let Some(detail) = &mut detail {
-                    detail.add(&key, &series);
-                    detail_bytes += stored_bytes(&series);
-                }
-            }
-            if detail_bytes > most_detail_bytes {
-                detail_bytes = detail.iter().flat_map(|detail| detail.series.values()).map(stored_bytes).sum();
-                detail.take_if(|_| detail_bytes > most_detail_bytes);
+    let mut add = |batch| {
+        for (key, series) in keyed_minutes(&batch) {
+            let key = admitted.admit(key, &total);
+            total.add(&key, &series);
+            if let Some(detail) = &mut detail {
+                detail.add(&key, &series);
+                detail_bytes += stored_bytes(&series);
             }
         }
+        if detail_bytes > most_detail_bytes {
+            detail_bytes = detail.iter().flat_map(|detail| detail.series.values()).map(stored_bytes).sum();
+            detail.take_if(|_| detail_bytes > most_detail_bytes);
+        }
+    };
+    for file in files {
+        let file = SpanFile::open(lake, tenant, file).await?;
+        file.visit(lake, &file.groups_in(hour.range()), &columns, &mut add).await?;
     }
     let entry = write(lake, base, Area::Rollups, hour, &total, detail.as_ref()).await?;
 

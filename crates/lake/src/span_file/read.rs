@@ -4,8 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use futures::StreamExt;
-use futures::stream::{self, BoxStream};
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::statistics::Statistics;
 use spanlake_model::schema::SPANS;
@@ -15,7 +13,7 @@ use super::{BLOCK_ROWS, Contents};
 use crate::cache::Cached;
 use crate::manifest::{FileEntry, FileSummary};
 use crate::parquet_file::ParquetFile;
-use crate::{CONCURRENT_REQUESTS, Lake, Result, TenantName};
+use crate::{Lake, Result, TenantName};
 
 pub struct SpanFile {
     pub parquet: ParquetFile,
@@ -120,24 +118,31 @@ impl SpanFile {
         self.parquet.read(lake, group, columns, None).await
     }
 
-    /// Reads `columns` of `groups` one by one, for work that needs no more at a time. Other tasks get a turn between.
-    pub fn batches<'a>(
-        &'a self,
-        lake: &'a Lake,
-        groups: impl IntoIterator<Item = usize>,
-        columns: &'a [&'a str],
-    ) -> BoxStream<'a, Result<RecordBatch>> {
-        let read = |group| async move {
+    /// Visits `columns` of `groups` one by one, for work that needs no more at a time. Other tasks get a turn between.
+    pub async fn visit(
+        &self,
+        lake: &Lake,
+        groups: &[usize],
+        columns: &[&str],
+        mut visit: impl FnMut(RecordBatch),
+    ) -> Result<()> {
+        let fetched = self.parquet.prefetch(lake, groups, columns).await?;
+        for group in groups {
+            visit(fetched.as_ref().unwrap_or(&self.parquet).read(lake, *group, columns, None).await?);
             tokio::task::yield_now().await;
-            self.read(lake, group, columns).await
-        };
-        let reads: Vec<_> = groups.into_iter().map(read).collect();
-        stream::iter(reads).buffered(if lake.store.is_remote() { CONCURRENT_REQUESTS } else { 1 }).boxed()
+        }
+        Ok(())
+    }
+
+    /// The row groups that may hold a span that starts in `range`.
+    pub fn groups_in(&self, range: TimeRange) -> Vec<usize> {
+        (0..self.groups.len()).filter(|group| self.groups[*group].starts.overlaps(range)).collect()
     }
 
     /// Reads `columns` of every row group.
     pub async fn read_all(&self, lake: &Lake, columns: &[&str]) -> Result<Vec<RecordBatch>> {
-        crate::concurrently((0..self.groups.len()).map(|group| self.read(lake, group, columns))).await
+        let mut batches = Vec::new();
+        self.visit(lake, &self.groups_in(TimeRange::ALL), columns, |batch| batches.push(batch)).await.map(|()| batches)
     }
 
     pub fn indexes_attribute(&self, key: &str) -> bool {

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use foldhash::{HashSet, HashSetExt};
 use itertools::Itertools;
 use parquet::arrow::ArrowSchemaConverter;
-use parquet::basic::{Compression, Encoding};
+use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::schema::types::ColumnPath;
 use spanlake_model::batch::Columns;
@@ -25,6 +25,23 @@ use crate::store::Condition;
 use crate::{Lake, Result, TenantSettings};
 
 const MAX_LISTED_SERVICES: usize = 32;
+
+/// Random, or nearly constant within a service. Setting zstd up for a column takes longer than reading one of these.
+const UNCOMPRESSED: [&str; 13] = [
+    "span_id",
+    "service",
+    "namespace",
+    "environment",
+    "version",
+    "status",
+    "flags",
+    "invalid_end_ns",
+    "dropped",
+    "db_system",
+    "db_namespace",
+    "rpc_system",
+    "messaging_system",
+];
 
 static PROPERTIES: LazyLock<WriterProperties> = LazyLock::new(|| {
     let path = |dotted: &str| ColumnPath::new(dotted.split('.').map(str::to_owned).collect());
@@ -52,7 +69,13 @@ static PROPERTIES: LazyLock<WriterProperties> = LazyLock::new(|| {
     for column in ["service", "start_ns", "duration_ns", "status"] {
         properties = properties.set_column_statistics_enabled(path(column), EnabledStatistics::Chunk);
     }
-    properties.set_column_compression(path("span_id"), Compression::UNCOMPRESSED).build()
+    // In most files nothing else is as large and has as much to gain.
+    let thorough = Compression::ZSTD(ZstdLevel::try_new(3).expect("zstd has that level"));
+    properties = properties.set_column_compression(path("string_attributes.key_value.value"), thorough);
+    for column in UNCOMPRESSED {
+        properties = properties.set_column_compression(path(column), Compression::UNCOMPRESSED);
+    }
+    properties.build()
 });
 
 pub(crate) struct EncodedFile {

@@ -1,12 +1,14 @@
 //! Builds the three attribute maps, and notes the attributes that have a meaning on the way.
 
 use std::borrow::Cow;
+use std::mem::replace;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, MapArray, StructArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::DataType;
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use super::derived::{Convention, Facts};
 use super::dictionary::{Dictionary, copy_text, repaired, spread};
@@ -33,8 +35,8 @@ struct Vocabulary<'a> {
     /// By the key as repaired. Different bad bytes can give the same text, and a map must not hold a key twice.
     known_keys: HashMap<Cow<'a, str>, (u32, Option<Convention>)>,
     keys: Dictionary,
-    /// For each key, the last row that had it, counted from 1.
-    last_rows: Vec<usize>,
+    /// For each key, the last call of [`AttributeColumns::append`] that had it.
+    last_appends: Vec<u32>,
     strings: Dictionary,
     ints: Vec<i64>,
     others: Dictionary,
@@ -51,15 +53,14 @@ pub(super) struct AttributeColumns<'a> {
     vocabulary: Vocabulary<'a>,
     /// Of strings, of integers, and of all else.
     maps: [Entries; 3],
-    /// The current row's attributes, backwards.
-    row: Vec<u32>,
+    appends: u32,
 }
 
 impl<'a> Vocabulary<'a> {
     fn learn(&mut self, attribute: &'a [u8]) -> Attribute<'a> {
         let (key, encoded) = key_and_value(attribute);
         let (key, convention) = *self.known_keys.entry(repaired(key)).or_insert_with_key(|name| {
-            self.last_rows.push(0);
+            self.last_appends.push(0);
             (self.keys.add(|out| out.push_str(name)), Convention::of(name, self.sample_rate_attribute))
         });
         let value = RawValue::parse(encoded);
@@ -84,21 +85,27 @@ impl<'a> AttributeColumns<'a> {
             keys: Vec::with_capacity(usual * rows),
             values: Vec::with_capacity(usual * rows),
         });
-        Self { distinct: Distinct::new(numbering, rows), vocabulary, maps, row: Vec::new() }
+        Self { distinct: Distinct::new(numbering, rows), vocabulary, maps, appends: 0 }
     }
 
-    /// Of a repeated key, the last value wins.
     #[inline(always)]
     pub(super) fn push(&mut self, request: u32, spans: &'a Packed, span: usize, facts: &mut Facts<'a>) {
-        let row = self.maps[0].ends.len() + 1;
-        for part in spans.attributes_of(span).iter().rev() {
-            let place = self.distinct.place(request, &spans.attribute_parts, *part, |part| self.vocabulary.learn(part));
-            let key = self.distinct.values[place as usize].key;
-            if std::mem::replace(&mut self.vocabulary.last_rows[key as usize], row) != row {
-                self.row.push(place);
-            }
+        if !self.append(request, spans, spans.attributes_of(span), facts) {
+            self.append_last_of_each_key(request, spans, span, facts);
         }
-        for attribute in self.row.drain(..).rev().map(|place| &self.distinct.values[place as usize]) {
+        self.maps.iter_mut().for_each(|map| map.ends.push(map.keys.len() as i32));
+    }
+
+    /// False if a key came twice.
+    #[inline(always)]
+    fn append(&mut self, request: u32, spans: &'a Packed, parts: &[u32], facts: &mut Facts<'a>) -> bool {
+        self.appends += 1;
+        let mut are_distinct = true;
+        for part in parts {
+            let place = self.distinct.place(request, &spans.attribute_parts, *part, |part| self.vocabulary.learn(part));
+            let attribute = &self.distinct.values[place as usize];
+            are_distinct &=
+                replace(&mut self.vocabulary.last_appends[attribute.key as usize], self.appends) != self.appends;
             let map = &mut self.maps[usize::from(attribute.map)];
             map.keys.push(attribute.key);
             map.values.push(attribute.code);
@@ -106,7 +113,22 @@ impl<'a> AttributeColumns<'a> {
                 facts.note(convention, attribute.value);
             }
         }
-        self.maps.iter_mut().for_each(|map| map.ends.push(map.keys.len() as i32));
+        are_distinct
+    }
+
+    /// Takes the row back, and writes it again as OTLP means it.
+    #[cold]
+    fn append_last_of_each_key(&mut self, request: u32, spans: &'a Packed, span: usize, facts: &mut Facts<'a>) {
+        for map in &mut self.maps {
+            let start = map.ends.last().map_or(0, |end| *end as usize);
+            map.keys.truncate(start);
+            map.values.truncate(start);
+        }
+        facts.clear();
+        let key = |part: &u32| repaired(key_and_value(spans.attribute_parts.get(*part)).0);
+        let mut parts: Vec<_> = spans.attributes_of(span).iter().copied().rev().unique_by(key).collect();
+        parts.reverse();
+        self.append(request, spans, &parts, facts);
     }
 
     pub(super) fn finish(self) -> [(&'static str, ArrayRef); 3] {

@@ -77,18 +77,25 @@ impl Packer {
         if span.len() > MAX_SPAN_BYTES {
             return Err(Rejection::TooLarge);
         }
-        let (mut trace_id, mut span_id, mut parent_id, mut start, mut end) = (&[][..], &[][..], &[][..], 0, 0);
-        let mut fields = Fields(span);
+        // Senders write the fields in the order of their numbers. Any other order only takes longer.
+        let (mut fields, mut start, mut end) = (Fields(span), 0, 0);
+        let [mut trace_id, mut span_id, mut parent_id] =
+            [1, 2, 4].map(|id| fields.next_if_short(id).unwrap_or_default());
         self.outline.clear();
         while let Some((field, encoded)) = fields.try_next_encoded()? {
             match field {
                 (9, Wire::Bytes(attribute)) => {
-                    self.spans.attributes.push(self.attributes.number(attribute, |part| self.checker.attribute(part))?);
+                    let mut next = Some(attribute);
+                    while let Some(attribute) = next {
+                        let number = self.attributes.number(attribute, |part| self.checker.attribute(part))?;
+                        self.spans.attributes.push(number);
+                        next = fields.next_if_short(9);
+                    }
                 }
                 (1, Wire::Bytes(id)) => trace_id = id,
                 (2, Wire::Bytes(id)) => span_id = id,
                 (4, Wire::Bytes(id)) => parent_id = id,
-                (7, Wire::Fixed64(instant)) => start = instant,
+                (7, Wire::Fixed64(instant)) => (start, end) = (instant, fields.next_if_fixed(8).unwrap_or(end)),
                 (8, Wire::Fixed64(instant)) => end = instant,
                 (11, Wire::Bytes(event)) => self.add_event(event)?,
                 _ => self.outline.extend_from_slice(encoded),
@@ -120,7 +127,8 @@ impl Packer {
     }
 
     fn add_event(&mut self, event: &[u8]) -> Result<(), Rejection> {
-        let (mut fields, mut time) = (Fields(event), 0);
+        let mut fields = Fields(event);
+        let mut time = fields.next_if_fixed(1).unwrap_or(0);
         self.event.clear();
         while let Some((field, encoded)) = fields.try_next_encoded()? {
             match field {

@@ -128,6 +128,7 @@ impl<'a> Groups<'a> {
         let service_at = self.aggregate.group_by.iter().position(|field| field.dimension() == Some(Dimension::Service));
         let complete = |(key, mut group): (Vec<_>, Group)| {
             group.series.values().for_each(|summary| group.total.merge(summary));
+            group.total.digest.tidy_up();
             let may_be_short = service_at.map_or(!self.overflowed.is_empty(), |at| self.overflowed.contains(&key[at]));
             Group { key, may_be_short, ..group }
         };

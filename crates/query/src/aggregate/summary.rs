@@ -55,6 +55,11 @@ impl Summary {
         self.errors as f64 + self.dropped_errors
     }
 
+    /// The share of the spans that failed, before sampling.
+    pub fn error_rate(&self) -> f64 {
+        self.estimated_errors() / self.estimated_count()
+    }
+
     /// The estimated number of spans in each bucket that has any, in order.
     pub fn weighted_buckets(&self) -> Vec<(u16, f64)> {
         let weight = |number, count| (number, count as f64 + self.dropped.get(&number).unwrap_or(&0.0));

@@ -142,7 +142,7 @@ impl Regression {
 impl Health {
     fn of(summary: &Summary) -> Self {
         let [p50_ms, p95_ms] = summary.weighted_percentiles([50.0, 95.0]).map(|nanos| Millis(nanos as Nanos));
-        let error_rate = summary.estimated_errors() / summary.estimated_count();
+        let error_rate = summary.error_rate();
         Self { count: summary.count(), error_rate, p50_ms, p95_ms }
     }
 }

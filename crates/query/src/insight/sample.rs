@@ -13,12 +13,11 @@ use futures::{TryStreamExt, stream};
 use indexmap::IndexMap;
 use itertools::Itertools;
 use spanlake_lake::{Lake, concurrently};
-use spanlake_model::batch::Columns;
 use spanlake_model::{RecordReader, SpanRecord, TimeRange};
 
+use super::census::Census;
 use crate::parallel::in_parallel;
 use crate::plan::{Candidate, may_match};
-use crate::predicate::columnar::starting_in;
 use crate::{Predicate, Querier, Result};
 
 const MOST_FILES: usize = 1_024;
@@ -40,12 +39,6 @@ pub struct Spans {
 impl From<(TimeRange, Predicate)> for Spans {
     fn from((range, filter): (TimeRange, Predicate)) -> Self {
         Self { range, filter }
-    }
-}
-
-impl Spans {
-    fn rows_in(&self, batch: &RecordBatch) -> BooleanBuffer {
-        &self.filter.evaluate(batch) & &starting_in(self.range, batch.ints("start_ns").values())
     }
 }
 
@@ -89,13 +82,16 @@ impl Querier {
         columns: &[&str],
     ) -> Result<[Sample; N]> {
         self.replanning(|| async {
-            let picks = concurrently(populations.map(|population| self.pick(population, size))).await?;
+            let mut census = Census::new(&populations);
+            let mut picks = Vec::new();
+            for population in 0..N {
+                picks.push(self.pick(&mut census, population, size).await?);
+            }
             let mut samples = std::array::from_fn(|at| Sample { batches: Vec::new(), population: picks[at].1 });
             let mut groups = IndexMap::<_, (Candidate, [Vec<usize>; N])>::new();
             for (at, (picked, _)) in picks.into_iter().enumerate() {
                 for (group, rows) in picked {
-                    groups.entry((group.entry.id, group.number)).or_insert((group, [const { Vec::new() }; N])).1[at] =
-                        rows;
+                    groups.entry(group.id()).or_insert((group, [const { Vec::new() }; N])).1[at] = rows;
                 }
             }
             let (lake, columns) = (&self.lake, columns.iter().map(ToString::to_string).collect::<Arc<[_]>>());
@@ -110,16 +106,14 @@ impl Querier {
         .await
     }
 
-    async fn pick(&self, (spans, except): Population<'_>, size: usize) -> Result<Picks> {
-        let (groups, opened_share) = self.groups_to_search(spans).await?;
-        let population = Arc::new((spans.clone(), except.cloned()));
+    async fn pick(&self, census: &mut Census, population: usize, size: usize) -> Result<Picks> {
+        let (groups, opened_share) = self.groups_to_search(census.spans(population)).await?;
         let (mut searched, mut matches, mut bytes) = (Vec::new(), 0, 0);
         for round in spread(groups.len()).take(MOST_GROUPS).collect_vec().chunks(GROUPS_AT_ONCE) {
             bytes += round.iter().map(|at| groups[*at].group().bytes).sum::<u64>();
             self.check_scan(bytes)?;
-            let reads =
-                round.iter().map(|at| matching_rows(self.lake.clone(), groups[*at].clone(), population.clone()));
-            let found: Vec<_> = in_parallel(&self.lake, stream::iter(reads.collect_vec())).try_collect().await?;
+            census.search(&self.lake, &round.iter().map(|at| &groups[*at]).collect_vec()).await?;
+            let found = round.iter().map(|at| census.rows(&groups[*at], population)).collect_vec();
             matches += found.iter().map(BooleanBuffer::count_set_bits).sum::<usize>();
             searched.extend(round.iter().copied().zip(found));
             if matches >= size {
@@ -152,14 +146,6 @@ impl Querier {
         groups.sort_by(|a, b| (&a.group().services, a.group().starts).cmp(&(&b.group().services, b.group().starts)));
         Ok((groups, (MOST_FILES as f64 / files.len() as f64).min(1.0)))
     }
-}
-
-async fn matching_rows(lake: Lake, group: Candidate, population: Arc<(Spans, Option<Spans>)>) -> Result<BooleanBuffer> {
-    let (spans, except) = &*population;
-    let columns = except.iter().chain([spans]).flat_map(|each| each.filter.columns()).chain(["start_ns"]).collect_vec();
-    let batch = group.file.read(&lake, group.number, &columns).await?;
-    let rows = spans.rows_in(&batch);
-    Ok(except.as_ref().map_or_else(|| rows.clone(), |except| &rows & &!&except.rows_in(&batch)))
 }
 
 /// A batch for each sample, with its `picks` of one row group.

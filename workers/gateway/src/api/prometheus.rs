@@ -24,9 +24,7 @@ type Gauge = (&'static str, &'static str, fn(&Summary, f64) -> f64);
 
 const GAUGES: [Gauge; 3] = [
     ("requests_per_second", "Requests per second", |spans, seconds| spans.estimated_count() / seconds),
-    ("error_ratio", "The share of the requests that failed", |spans, _| {
-        spans.estimated_errors() / spans.estimated_count()
-    }),
+    ("error_ratio", "The share of the requests that failed", |spans, _| spans.error_rate()),
     ("p95_seconds", "The 95th percentile of the duration", |spans, _| {
         spans.weighted_percentiles([95.0])[0] / SECOND as f64
     }),

@@ -115,7 +115,7 @@ impl Figure {
             Self::Calls => Some(spans.estimated_count() / (window / SECOND) as f64),
             _ if spans.count() == 0 => None,
             Self::Latencies => Some(millis(spans.weighted_percentiles([percent])[0])),
-            Self::Errors => Some(spans.estimated_errors() / spans.estimated_count()),
+            Self::Errors => Some(spans.error_rate()),
         }
     }
 }

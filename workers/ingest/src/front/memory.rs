@@ -43,6 +43,10 @@ impl Reservation {
         self.claim.is_alone()
     }
 
+    pub(super) fn shrink_to(&mut self, bytes: usize) {
+        self.claim.shrink_to(bytes);
+    }
+
     pub(super) async fn grow(&mut self, bytes: usize) -> Result<(), Refusal> {
         if self.overdrawn.is_some() {
             return Ok(());

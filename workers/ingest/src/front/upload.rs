@@ -31,7 +31,7 @@ pub(super) struct Upload {
 }
 
 impl Upload {
-    /// The reservation goes on to stand for the entry, until the ingester has admitted that.
+    /// The reservation goes on to stand for the entry, until that is in the journal.
     pub(super) async fn pack(
         self,
         ingester: Arc<Ingester>,
@@ -54,6 +54,7 @@ impl Upload {
         }
         let (entry, of_packing) = decode(protobuf.len(), || ingester.pack(&tenant, protobuf))?;
         receipt.merge(&of_packing);
+        memory.shrink_to(entry.memory());
         Ok((entry, receipt, memory))
     }
 }

@@ -118,7 +118,7 @@ impl Server {
             let (started, flushing) =
                 Ingester::start(lake.clone(), queues.compact.clone(), options, workers.stop.clone());
             workers.tasks.spawn(async { flushing.await?.context("the last flush failed") });
-            let front = Front::new(started.clone(), gate.clone(), args.store.memory_share(8));
+            let front = Front::new(started.clone(), gate.clone(), args.store.memory_share(16));
             routes = routes.merge(front.http_router());
             grpc_routes = front.grpc_router(listeners.stop.clone());
             ingester = Some(started);

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use anyhow::{Context, bail, ensure};
 use bytes::Bytes;
 use spanlake_lake::store::Condition;
-use spanlake_lake::{Area, Error, Lake, Store, concurrently};
+use spanlake_lake::{Area, Error, Lake, Store, concurrently, unless_missing};
 
 use super::{Report, Verdict};
 use crate::commands::serve::Role;
@@ -53,7 +53,7 @@ pub(super) async fn check(lake: &Lake, roles: &[Role], report: &mut Report) {
     let [read, written, deleted] = [Action::Read, Action::Write, Action::Delete].map(probes);
     report.add("list", passed(lake.list_manifests(None).await));
     report.add("read tenants", passed(lake.registry().await));
-    report.add("read", on_each(&read, async |key| unless_missing(store.get(key).await.map(drop))).await);
+    report.add("read", on_each(&read, async |key| unless_missing(store.get(key).await).map(drop)).await);
     if !written.is_empty() {
         let write = async |key: &String| store.put(key, Bytes::new(), Condition::Always).await.map(drop);
         report.add("write", on_each(&written, write).await);
@@ -61,7 +61,9 @@ pub(super) async fn check(lake: &Lake, roles: &[Role], report: &mut Report) {
     }
     if roles.contains(&Role::Compact) {
         let [from, to] = [Area::Raw, Area::Compacted].map(probe_in);
-        report.add("copy", passed(store.copy(&from, &to).await));
+        // Like every name that the lake copies to, it must be a new one.
+        let copy = async { store.delete(std::slice::from_ref(&to)).await.and(store.copy(&from, &to).await) };
+        report.add("copy", passed(copy.await));
     }
     if !deleted.is_empty() {
         report.add("delete", on_each(&deleted, async |key| store.delete(std::slice::from_ref(key)).await).await);
@@ -93,10 +95,6 @@ async fn on_each(keys: &[String], attempt: impl AsyncFn(&String) -> Result<(), E
     let (failed, errors): (Vec<_>, Vec<_>) =
         outcomes.into_iter().filter_map(|(key, outcome)| Some((key.trim_end_matches(PROBE), outcome.err()?))).unzip();
     passed(errors.into_iter().next().map_or(Ok(()), Err)).with_context(|| format!("in {}", failed.join(", ")))
-}
-
-fn unless_missing(outcome: Result<(), Error>) -> Result<(), Error> {
-    if matches!(outcome, Err(Error::Missing { .. })) { Ok(()) } else { outcome }
 }
 
 fn passed<T>(outcome: Result<T, Error>) -> anyhow::Result<Verdict> {
