@@ -50,7 +50,7 @@ def delivered(deployment: Deployment, function: Function, *bodies: str) -> list[
 
 
 def test_it_compacts_what_ingest_asks_for_and_hands_on_the_rollup(deployment: Deployment, function: Function) -> None:
-    # So large a file is due at once, where small ones would wait a minute for company.
+    # So large a file is due at once, where small ones would wait minutes for company.
     spans = [span(start=NOON + n * SECOND, ms=n, attributes={"body": str(n) * 1_000_000}) for n in range(10, 28)]
     hour = range(NOON, NOON + HOUR)
 

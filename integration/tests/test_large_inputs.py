@@ -55,6 +55,20 @@ def test_one_trace_gains_a_million_spans_over_two_days(store: Path) -> None:
         assert shown == 1_000_001 or trace["truncated"]
 
 
+def test_a_trace_of_a_gigabyte_is_cut_and_says_so(server: Server) -> None:
+    """Its spans share one value, so it is small in the journal and in Parquet, and large only when read."""
+    root = span(start=NOON)
+    template = otlp.serialise(span(parent=root, start=NOON, attributes={"dump": "x" * MIB}) for _ in range(32))
+    for number in range(32):
+        request = template.replace(struct.pack("<Q", NOON), struct.pack("<Q", NOON + number))
+        assert server.client.deliver(request) == Outcome()
+    assert server.client.count(within=range(NOON, NOON + HOUR)) == 1024
+    trace = server.client.get(f"/api/v1/traces/{root.trace_id}")
+    assert trace["truncated"]
+    assert 128 <= sum(len(scope["spans"]) for part in trace["resourceSpans"] for scope in part["scopeSpans"]) < 200
+    assert peak_memory(server.process.pid) < 1024 * MIB
+
+
 def test_a_search_behind_a_backlog_reads_the_nearest_files_and_says_so(store: Path) -> None:
     root = span(start=NOON)
     near, far = (span(parent=root, start=NOON - hours * HOUR) for hours in (1, 400))

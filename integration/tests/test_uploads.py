@@ -45,13 +45,22 @@ def test_stalled_uploads_hold_up_nobody(server: Server) -> None:
         server.client.send([span(attributes={"dump": "x" * 4 * MIB})])
 
 
+def test_idle_connections_make_way_for_a_sender(store: Path) -> None:
+    with Server("--store", store, "--memory", "512MiB") as server, ExitStack() as stack:
+        address = ("127.0.0.1", urlsplit(server.client.url).port)
+        idle = [stack.enter_context(socket.create_connection(address, timeout=60)) for _ in range(800)]
+        server.client.send([span()])
+        assert [connection.recv(1) for connection in idle[:288]] == [b""] * 288
+        idle[-1].sendall(b"GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n")
+        assert idle[-1].recv(100).startswith(b"HTTP/1.1 200")
+
+
 def test_a_declared_length_past_the_limit_is_refused_before_the_body(server: Server) -> None:
     with begin_upload(server.client, 2**40) as connection:
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
 
 
 def test_bodies_of_unknown_length_survive_a_crash(server: Server) -> None:
-    """The journal keeps them as they were compressed."""
     sent = [span(attributes={"dump": "x" * MIB}) for _ in range(3)]
     streaming = zstandard.ZstdCompressor(write_content_size=False)
     for coding, chunks in [

@@ -18,6 +18,9 @@ use spanlake_query::{Aggregate, Result};
 use crate::explain;
 use crate::part::{Part, for_each_part};
 
+/// A digest is held here, then in the result, and then in its group of the answer.
+const COPIES: usize = 3;
+
 /// What the spans of one digest have in common, besides their step.
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
@@ -50,7 +53,7 @@ pub(crate) async fn run(
                 after += own.memory();
             }
         }
-        memory.try_resize(memory.size() + after - before).map_err(explain)?;
+        memory.try_resize(memory.size() + COPIES * after - COPIES * before).map_err(explain)?;
     }
     let rows = digests.iter().flat_map(|(key, series)| series.iter().map(move |(step, cell)| (key, step, cell)));
     Ok(to_columns(&rows.collect::<Vec<_>>(), aggregate))

@@ -91,10 +91,20 @@ impl StoreArgs {
         Embedded::new(lake.clone(), self.memory_share(4))
     }
 
-    pub(crate) fn ingest_options(&self, flush_interval: Duration, background: Handle) -> spanlake_ingest::Options {
+    /// `is_alone` says that no other role needs memory beside it.
+    pub(crate) fn ingest_options(
+        &self,
+        flush_interval: Duration,
+        is_alone: bool,
+        background: Handle,
+    ) -> spanlake_ingest::Options {
         // Beyond this, larger files gain little, and a query that has to flush first waits for seconds.
         const LARGEST_BUFFER: usize = 512 << 20;
-        spanlake_ingest::Options { buffer_bytes: self.memory_share(6).min(LARGEST_BUFFER), flush_interval, background }
+        spanlake_ingest::Options {
+            buffer_bytes: self.memory_share(if is_alone { 3 } else { 6 }).min(LARGEST_BUFFER),
+            flush_interval,
+            background,
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What the workers rely on in a queue.
 
 use std::collections::HashSet;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -67,7 +67,7 @@ impl Queue for Watched {
 
 #[tokio::test(start_paused = true)]
 async fn a_long_job_keeps_its_lease_and_a_failed_one_is_not_finished() {
-    let (queue, stop) = (std::sync::Arc::new(Watched::default()), CancellationToken::new());
+    let (queue, stop) = (Arc::new(Watched::default()), CancellationToken::new());
     let failing = Job::Compact(Partition::new(&"acme".parse().unwrap(), "2024-12-13".parse().unwrap()));
     for job in [&failing, &Job::Sweep] {
         queue.send(job).await.unwrap();
@@ -83,4 +83,25 @@ async fn a_long_job_keeps_its_lease_and_a_failed_one_is_not_finished() {
     assert!(leased.windows(2).all(|pair| pair[1] - pair[0] < LEASE / 2));
     assert!(*leased.last().unwrap() > began + 9 * LEASE);
     assert_eq!(*queue.finished.lock().unwrap(), [Job::Sweep]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_job_that_is_asked_for_while_it_runs_is_run_once_more_afterwards() {
+    let (queue, began) = (Arc::new(LocalQueue::default()), Instant::now());
+    let starts = Arc::new(Mutex::new(Vec::new()));
+    let noted = starts.clone();
+    let handle = move |_| {
+        noted.lock().unwrap().push(began.elapsed().as_secs());
+        async {
+            tokio::time::sleep(Duration::from_secs(10)).await;
+            Ok(())
+        }
+    };
+    tokio::spawn(consume(queue.clone(), 4, CancellationToken::new(), handle));
+    for _ in 0..3 {
+        queue.send(&Job::Sweep).await.unwrap();
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    assert_eq!(*starts.lock().unwrap(), [0, 10]);
 }

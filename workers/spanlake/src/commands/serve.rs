@@ -55,7 +55,7 @@ pub(crate) struct Args {
     #[arg(long, default_value = DEFAULT_GRPC, value_name = "ADDR")]
     pub(crate) grpc: String,
     /// How long acknowledged spans wait before they are written as Parquet
-    #[arg(long, default_value = "10s", value_name = "DURATION", value_parser = humantime::parse_duration)]
+    #[arg(long, default_value = "12s", value_name = "DURATION", value_parser = humantime::parse_duration)]
     pub(crate) flush_interval: Duration,
     /// Origins whose pages may send spans, such as https://shop.example
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
@@ -114,7 +114,8 @@ impl Server {
                     Err(error) => tracing::error!(%error, "cannot finish the journals; the sweep will"),
                 }
             }
-            let options = args.store.ingest_options(args.flush_interval, background.handle());
+            let options =
+                args.store.ingest_options(args.flush_interval, args.roles == [Role::Ingest], background.handle());
             let (started, flushing) =
                 Ingester::start(lake.clone(), queues.compact.clone(), options, workers.stop.clone());
             workers.tasks.spawn(async { flushing.await?.context("the last flush failed") });
@@ -130,7 +131,7 @@ impl Server {
             let span_links = args.span_links.as_slice().into();
             routes = routes.merge(spanlake_gateway::router(Gateway { gate: gate.clone(), queries, span_links }));
         }
-        // A merge takes up to about a quarter of a gigabyte.
+        // A step takes up to about a quarter of a gigabyte.
         let jobs_at_once = (args.store.memory_share(args.roles.len()) >> 28).clamp(1, 16);
         if has(Role::Compact) {
             let compactor = Arc::new(Compactor::new(lake.clone(), queues.compact, queues.rollup.clone()));

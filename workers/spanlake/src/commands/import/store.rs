@@ -38,8 +38,12 @@ impl StoreSink {
         // The rate protects servers from a tenant, and no server is involved.
         Arc::make_mut(&mut tenant.settings).spans_per_second = None;
         let (queue, stop) = (Arc::new(LocalQueue::default()), CancellationToken::new());
-        let (ingester, flushing) =
-            Ingester::start(lake.clone(), queue, store.ingest_options(FLUSH_INTERVAL, Handle::current()), stop.clone());
+        let (ingester, flushing) = Ingester::start(
+            lake.clone(),
+            queue,
+            store.ingest_options(FLUSH_INTERVAL, false, Handle::current()),
+            stop.clone(),
+        );
         Ok(Self { lake, tenant, ingester, flushing, stop })
     }
 
