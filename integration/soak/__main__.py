@@ -7,11 +7,12 @@ three times its idle value during the flood. The exit status says whether all th
 import argparse
 import math
 import multiprocessing
+import os
 import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -37,13 +38,18 @@ class Soak:
         """Returns the flood's replies, and the quiet tenant's P99 of writes and of queries."""
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other_process:
             probing = other_process.submit(quiet.probe, self.server.client.url, self.quiet_tenant, seconds)
-            tally = self.flood.run(tenants, seconds, rate, connections) if tenants else Tally(seconds)
+            tally = self._in_background(tenants, seconds, rate, connections) if tenants else Tally(seconds)
             timings = probing.result()
         self.flood.acknowledged[self.quiet_tenant.name] += timings.acknowledged
         p99 = [float(np.percentile(seconds, 99)) * 1000 for seconds in (timings.writes, timings.queries)]
         load = f"{name:22}{tally.offered:11,.0f}{tally.accepted:11,.0f}"
         print(f"{load}{p99[0]:15.1f} ms{p99[1]:8.1f} ms{timings.refused:9}{self.peak // MIB:10}", flush=True)
         return tally, p99
+
+    def _in_background(self, tenants: Sequence[Tenant], seconds: float, rate: float, connections: int) -> Tally:
+        """The flood stands for other machines, so it must not keep the server or the quiet tenant from a core."""
+        with ThreadPoolExecutor(1, initializer=os.nice, initargs=(10,)) as thread:
+            return thread.submit(self.flood.run, tenants, seconds, rate, connections).result()
 
     @property
     def peak(self) -> int:

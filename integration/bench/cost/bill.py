@@ -13,6 +13,8 @@ DAYS_KEPT = 30
 # A sweep lists every manifest, and an expired day keeps its own.
 LAKE_AGE_DAYS = 365
 KEYS_PER_LIST = 1000
+# For the astronomy recording: the OTLP of a file that was flushed for want of memory, over 3/8 of the buffer.
+OTLP_PER_PACKED_BYTE = 2.5
 # What a run of minutes does not reach, for one tenant and hour: twelve deletions of replaced files, each with a job and
 # a commit, and the hour's last merge of up to 60 files with its index. A day's own work is less than one more of each.
 LATER_WORK = Requests({"PUT": 12 + 5, "GET": 36 + 60 + 30, "DELETE": 12, "SQS": 13 * 6})
@@ -139,8 +141,8 @@ class Bill:
 
 
 def _turnover(ingest: Size) -> float:
-    """The bytes that a node short of memory takes between two flushes of one tenant.
+    """The bytes of OTLP that a node short of memory takes between two flushes of one tenant.
 
     It flushes its fullest buffer when all of them reach 3/8 of their share. On average each is then half as full.
     """
-    return 2 * min(ingest.memory_setting // 4, 1024) * 2**20 * 3 / 8
+    return 2 * min(ingest.memory_setting // 3, 512) * 2**20 * 3 / 8 * OTLP_PER_PACKED_BYTE

@@ -8,19 +8,26 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use spanlake_lake::TenantName;
-use tokio::sync::Notify;
+use tokio::sync::oneshot;
 
 const HELD_PER_FREE_BYTE: usize = 7;
 
 pub(crate) struct Pool {
     capacity: usize,
     state: Mutex<State>,
-    freed: Notify,
 }
 
 struct State {
     free: usize,
     held: HashMap<TenantName, usize>,
+    /// The earliest first. Only those that get their memory are woken: in overload there are hundreds.
+    waiting: Vec<Waiter>,
+}
+
+struct Waiter {
+    tenant: TenantName,
+    bytes: usize,
+    grant: oneshot::Sender<Claim>,
 }
 
 /// Given back when dropped.
@@ -32,7 +39,7 @@ pub(crate) struct Claim {
 
 impl Pool {
     pub(crate) fn new(capacity: usize) -> Arc<Self> {
-        Arc::new(Self { capacity, state: State { free: capacity, held: HashMap::new() }.into(), freed: Notify::new() })
+        Arc::new(Self { capacity, state: State { free: capacity, held: HashMap::new(), waiting: Vec::new() }.into() })
     }
 
     pub(crate) fn capacity(&self) -> usize {
@@ -46,41 +53,65 @@ impl Pool {
 }
 
 impl Claim {
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     /// Whether it is all that its tenant holds.
     pub(crate) fn is_alone(&self) -> bool {
         self.pool.state.lock().held.get(&self.tenant).is_none_or(|held| *held == self.bytes)
     }
 
-    /// Gives back what it holds beyond `bytes`.
-    pub(crate) fn shrink_to(&mut self, bytes: usize) {
-        let (freed, mut state) = (self.bytes.saturating_sub(bytes), self.pool.state.lock());
-        self.bytes -= freed;
-        state.free += freed;
-        state.held.entry(self.tenant.clone()).and_modify(|held| *held -= freed);
-        self.pool.freed.notify_waiters();
-    }
-
     /// Waits until the tenant may have `bytes` more.
     pub(crate) async fn grow(&mut self, bytes: usize) {
-        loop {
-            let freed = self.pool.freed.notified();
-            if self.pool.state.lock().take(&self.tenant, bytes) {
-                self.bytes += bytes;
-                return;
-            }
-            freed.await;
+        let granted = {
+            let mut state = self.pool.state.lock();
+            (!state.take(&self.tenant, bytes)).then(|| {
+                let (grant, granted) = oneshot::channel();
+                state.waiting.retain(|waiter| !waiter.grant.is_closed());
+                state.waiting.push(Waiter { tenant: self.tenant.clone(), bytes, grant });
+                granted
+            })
+        };
+        if let Some(granted) = granted {
+            // Memory comes as a claim of its own, so it goes back even if this wait has just been given up.
+            granted.await.expect("the pool outlives its claims").bytes = 0;
+        }
+        self.bytes += bytes;
+    }
+
+    /// Gives back what it holds beyond `bytes`.
+    pub(crate) fn shrink_to(&mut self, bytes: usize) {
+        let Some(freed @ 1..) = self.bytes.checked_sub(bytes) else { return };
+        self.bytes = bytes;
+        let served = self.pool.state.lock().give_back(&self.tenant, freed);
+        for Waiter { tenant, bytes, grant } in served {
+            _ = grant.send(Self { pool: self.pool.clone(), tenant, bytes });
         }
     }
 }
 
 impl State {
     fn take(&mut self, tenant: &TenantName, bytes: usize) -> bool {
+        let Some(free) = self.free.checked_sub(bytes) else { return false };
         let held = self.held.entry(tenant.clone()).or_default();
-        let Some(free) = self.free.checked_sub(bytes).filter(|free| *held <= HELD_PER_FREE_BYTE * free) else {
-            return false;
-        };
-        (self.free, *held) = (free, *held + bytes);
-        true
+        let may_have = *held <= HELD_PER_FREE_BYTE * free;
+        if may_have {
+            (self.free, *held) = (free, *held + bytes);
+        }
+        may_have
+    }
+
+    /// Returns the waiters whose memory it has taken for them.
+    fn give_back(&mut self, tenant: &TenantName, bytes: usize) -> Vec<Waiter> {
+        self.free += bytes;
+        self.held.entry(tenant.clone()).and_modify(|held| *held -= bytes);
+        let mut waiting = std::mem::take(&mut self.waiting);
+        let served =
+            waiting.extract_if(.., |waiter| !waiter.grant.is_closed() && self.take(&waiter.tenant, waiter.bytes));
+        let served = served.collect();
+        self.waiting = waiting;
+        served
     }
 }
 
@@ -109,5 +140,17 @@ mod tests {
         assert!(waiting.as_mut().now_or_never().is_none());
         drop(floods);
         assert!(waiting.now_or_never().is_some());
+    }
+
+    #[test]
+    fn memory_that_was_granted_to_a_wait_that_is_given_up_goes_back() {
+        let (pool, tenant) = (Pool::new(1000), TenantName::default());
+        let (mut first, mut second) = (pool.claim(&tenant), pool.claim(&tenant));
+        assert!(first.grow(1000).now_or_never().is_some());
+        let mut waiting = Box::pin(second.grow(1000));
+        assert!(waiting.as_mut().now_or_never().is_none());
+        drop(first);
+        drop(waiting);
+        assert!(pool.claim(&tenant).grow(1000).now_or_never().is_some());
     }
 }

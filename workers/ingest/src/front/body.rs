@@ -5,13 +5,18 @@ use std::time::Duration;
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
 use futures::StreamExt;
+use futures::future::OptionFuture;
 use http_body_util::BodyDataStream;
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::failure::Failure;
 use super::memory::Reservation;
 
 pub(super) const READ_TIMEOUT: Duration = Duration::from_secs(30);
+/// A body up to this size gets all its memory at once, or in overload the pool would fill with halves of requests.
+const LARGEST_ADVANCE: usize = 4 << 20;
+/// A sender that takes longer holds only as much as it has sent.
+const ADVANCE_TIME: Duration = Duration::from_millis(500);
 const DISCARD_WAIT: Duration = Duration::from_millis(200);
 
 /// A body as it arrived. It is joined by the thread that decodes it, which then finds it in its cache.
@@ -21,6 +26,7 @@ const DISCARD_WAIT: Duration = Duration::from_millis(200);
 pub(super) type Chunks = Vec<Bytes>;
 
 /// `declared` gives the length of the whole body, if the headers or its first chunk tell it.
+/// `memory` grows to hold the chunks and their joined copy.
 pub(super) async fn read(
     body: &mut Body,
     limit: usize,
@@ -29,17 +35,31 @@ pub(super) async fn read(
 ) -> Result<Chunks, Failure> {
     let reading = async {
         let (mut stream, mut chunks, mut len) = (BodyDataStream::new(body), Chunks::new(), 0);
-        while len.max(declared(chunks.first().map_or(&[], |first| first)).unwrap_or(0)) <= limit {
-            let Some(chunk) = stream.next().await.transpose().map_err(Failure::Interrupted)? else {
-                // For the joined copy.
-                memory.grow(len).await?;
-                return Ok(chunks);
+        // Until when it keeps the memory for the part that is still to come.
+        let mut advance_ends = None;
+        loop {
+            let whole = declared(chunks.first().map_or(&[], |first| first)).unwrap_or(0).max(len);
+            let needed = |len: usize| 2 * len + size_of::<Bytes>() * chunks.len().max(64);
+            if whole > limit {
+                return Err(Failure::TooLarge);
+            } else if chunks.len() == 1 && whole <= LARGEST_ADVANCE {
+                memory.grow_to(needed(whole)).await?;
+                advance_ends = Some(Instant::now() + ADVANCE_TIME);
+            }
+            memory.grow_to(needed(len)).await?;
+            let next = tokio::select! {
+                biased;
+                next = stream.next() => next,
+                Some(()) = OptionFuture::from(advance_ends.map(sleep_until)) => {
+                    advance_ends = None;
+                    memory.shrink_to(needed(len));
+                    stream.next().await
+                }
             };
-            memory.grow(chunk.len() + size_of::<Bytes>()).await?;
+            let Some(chunk) = next.transpose().map_err(Failure::Interrupted)? else { return Ok(chunks) };
             len += chunk.len();
             chunks.push(chunk);
         }
-        Err(Failure::TooLarge)
     };
     timeout(READ_TIMEOUT, reading).await.unwrap_or(Err(Failure::TooSlow))
 }

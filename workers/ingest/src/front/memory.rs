@@ -1,7 +1,7 @@
 //! Bounds the memory of requests that are still being read and decoded.
 //!
-//! A request reserves as its bytes arrive, so a slow sender holds only what it has sent. Half-read requests could
-//! then fill the pool and wait for each other, so one request at a time may go on beyond it.
+//! Requests grow as they are read and decoded, and so could fill the pool and wait for each other. One at a time may
+//! go on beyond it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -45,6 +45,13 @@ impl Reservation {
 
     pub(super) fn shrink_to(&mut self, bytes: usize) {
         self.claim.shrink_to(bytes);
+    }
+
+    pub(super) async fn grow_to(&mut self, bytes: usize) -> Result<(), Refusal> {
+        match bytes.saturating_sub(self.claim.bytes()) {
+            0 => Ok(()),
+            more => self.grow(more).await,
+        }
     }
 
     pub(super) async fn grow(&mut self, bytes: usize) -> Result<(), Refusal> {
