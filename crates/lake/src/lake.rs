@@ -129,8 +129,10 @@ pub fn concurrently<T, E, F: Future<Output = Result<T, E>>>(
 
 /// Runs work that keeps a core busy for long, without holding up the runtime's other tasks.
 pub fn compute<T>(work: impl FnOnce() -> T) -> T {
-    match Handle::current().runtime_flavor() {
-        RuntimeFlavor::MultiThread => tokio::task::block_in_place(work),
-        _ => work(),
-    }
+    if has_threads() { tokio::task::block_in_place(work) } else { work() }
+}
+
+/// False in a simulation, which runs everything on one thread and in a fixed order.
+pub fn has_threads() -> bool {
+    Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread
 }

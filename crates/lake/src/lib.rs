@@ -32,7 +32,7 @@ pub mod verify;
 
 pub use clock::{Clock, Entropy, System};
 pub use error::{Error, Result, unless_missing};
-pub use lake::{CONCURRENT_REQUESTS, Lake, Options, compute, concurrently};
+pub use lake::{CONCURRENT_REQUESTS, Lake, Options, compute, concurrently, has_threads};
 pub use layout::{Area, ObjectId, Partition, Place};
 pub use queue::{Job, Queue};
 pub use store::Store;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt};
-use spanlake_lake::{CONCURRENT_REQUESTS, Lake};
+use spanlake_lake::{CONCURRENT_REQUESTS, Lake, has_threads};
 use tokio_util::task::AbortOnDropHandle;
 
 static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
@@ -18,6 +18,9 @@ where
 {
     // Twice the cores, so that one slow read does not leave the others idle.
     let at_once = if lake.store.is_remote() { CONCURRENT_REQUESTS } else { 2 * *CORES };
+    if !has_threads() {
+        return reads.buffered(at_once).boxed();
+    }
     let tasks = reads.map(|read| AbortOnDropHandle::new(tokio::spawn(read)));
     tasks.buffered(at_once).map(|ended| ended.expect("a read does not panic")).boxed()
 }

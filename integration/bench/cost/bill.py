@@ -14,7 +14,7 @@ DAYS_KEPT = 30
 LAKE_AGE_DAYS = 365
 KEYS_PER_LIST = 1000
 # For the astronomy recording: the OTLP of a file that was flushed for want of memory, over 3/8 of the buffer.
-OTLP_PER_PACKED_BYTE = 2.5
+OTLP_PER_PACKED_BYTE = 3
 # What a run of minutes does not reach, for one tenant and hour: twelve deletions of replaced files, each with a job and
 # a commit, and the hour's last merge of up to 60 files with its index. A day's own work is less than one more of each.
 LATER_WORK = Requests({"PUT": 12 + 5, "GET": 36 + 60 + 30, "DELETE": 12, "SQS": 13 * 6})

@@ -8,6 +8,9 @@ use std::time::{Duration, Instant};
 use clap::Parser;
 use parking_lot::Mutex;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs spanlake's workers under faults, seed after seed, and stops at the first broken promise
 #[derive(Parser)]
 struct Args {

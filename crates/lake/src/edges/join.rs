@@ -35,13 +35,13 @@ pub async fn join(lake: &Lake, tenant: &TenantName, files: &[Arc<FileEntry>], ra
         for entry in &pass {
             let file = SpanFile::open(lake, tenant, entry).await?;
             let groups = file.groups_in(range);
-            let add = |batch| {
+            let mut add = |batch| {
                 traces.add(&batch, range);
                 let (starts, trace_ids) = (batch.ints("start_ns").values(), batch.trace_ids());
                 let children = (0..batch.num_rows()).filter(|row| !is_everything && range.contains(starts[*row]));
                 ids.extend(children.map(|row| trace_ids.at(row)));
             };
-            file.visit(lake, &groups, COLUMNS, add).await?;
+            file.visit(lake, &groups, COLUMNS, |batch| compute(|| add(batch))).await?;
             read_groups.extend(groups.iter().map(|group| (entry.id, *group)));
             unread.retain(|other| other.id != entry.id || groups.len() < file.groups.len());
         }

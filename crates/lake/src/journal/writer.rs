@@ -154,10 +154,12 @@ impl Writer {
         buffer.obstacle = published.as_ref().err().filter(|error| error.faulty_object().is_some()).cloned();
         let manifest = published?;
         buffer.bytes -= buffer.requests.drain(..requests.len()).map(|flushed| flushed.spans.memory()).sum::<usize>();
-        buffer.arrivals.drain(..requests.len());
+        let reservations: Vec<_> = buffer.arrivals.drain(..requests.len()).collect();
         if buffer.requests.is_empty() {
             state.buffers.remove(partition);
         }
+        // Commits need the lock, and the memory must be free before others are let in to take it.
+        drop((state, requests, reservations));
         Ok(Some(manifest))
     }
 

@@ -11,7 +11,7 @@ use super::{Grain, Rollup, Series, read, span_columns, write};
 use crate::maintenance::{Horizon, take_rows};
 use crate::manifest::{FileEntry, Manifest, ensure};
 use crate::span_file::SpanFile;
-use crate::{Area, Lake, Result};
+use crate::{Area, Lake, Result, compute};
 
 /// Each step writes the hour's rollup anew, so one stands this long unless many spans are waiting.
 const WAIT: Nanos = 10 * SECOND;
@@ -66,7 +66,7 @@ pub async fn run(lake: &Lake, base: &Manifest, files: &[Arc<FileEntry>]) -> Resu
     };
     for file in files {
         let file = SpanFile::open(lake, tenant, file).await?;
-        file.visit(lake, &file.groups_in(hour.range()), &columns, &mut add).await?;
+        file.visit(lake, &file.groups_in(hour.range()), &columns, |batch| compute(|| add(batch))).await?;
     }
     let entry = write(lake, base, Area::Rollups, hour, &total, detail.as_ref()).await?;
 

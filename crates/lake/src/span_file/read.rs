@@ -118,7 +118,7 @@ impl SpanFile {
         self.parquet.read(lake, group, columns, None).await
     }
 
-    /// Visits `columns` of `groups` one by one, for work that needs no more at a time. Other tasks get a turn between.
+    /// Visits `columns` of `groups` one by one, for work that needs no more at a time.
     pub async fn visit(
         &self,
         lake: &Lake,
@@ -129,7 +129,6 @@ impl SpanFile {
         let fetched = self.parquet.prefetch(lake, groups, columns).await?;
         for group in groups {
             visit(fetched.as_ref().unwrap_or(&self.parquet).read(lake, *group, columns, None).await?);
-            tokio::task::yield_now().await;
         }
         Ok(())
     }

@@ -18,6 +18,8 @@ use crate::{Error, Result};
 /// Holds files that are still being written, and the lock. Lists leave it out.
 const SCRATCH: &str = ".scratch";
 const LOCK: &str = "lock";
+/// A large file goes to the disk in such pieces, so that a journal commit never waits behind all of it.
+const PIECE_BYTES: usize = 1 << 20;
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
 /// Reads run on the calling thread: they are nearly always served from the page cache, in less time
@@ -55,7 +57,12 @@ impl FolderStore {
         let (path, scratch) = (self.root.join(key), self.root.join(SCRATCH));
         create_durably(&scratch)?;
         let mut file = tempfile::Builder::new().make_in(scratch, |path| File::create_new(path))?;
-        file.write_all(bytes)?;
+        for piece in bytes.chunks(PIECE_BYTES) {
+            file.write_all(piece)?;
+            if piece.len() == PIECE_BYTES {
+                file.as_file().sync_data()?;
+            }
+        }
         if let Condition::Unchanged(expected) = &condition {
             // Inodes are reused and clocks tick coarsely, so only this makes a version differ from all before it.
             let previous = Duration::from_nanos(expected.split('-').next().and_then(|at| at.parse().ok()).unwrap_or(0));

@@ -36,15 +36,17 @@ pub(super) async fn read(
     let reading = async {
         let (mut stream, mut chunks, mut len) = (BodyDataStream::new(body), Chunks::new(), 0);
         // Until when it keeps the memory for the part that is still to come.
-        let mut advance_ends = None;
+        let (mut advance_ends, mut may_ask_ahead) = (None, true);
         loop {
-            let whole = declared(chunks.first().map_or(&[], |first| first)).unwrap_or(0).max(len);
+            let whole = declared(chunks.first().map_or(&[], |first| first));
             let needed = |len: usize| 2 * len + size_of::<Bytes>() * chunks.len().max(64);
-            if whole > limit {
-                return Err(Failure::TooLarge);
-            } else if chunks.len() == 1 && whole <= LARGEST_ADVANCE {
-                memory.grow_to(needed(whole)).await?;
-                advance_ends = Some(Instant::now() + ADVANCE_TIME);
+            match whole {
+                _ if whole.unwrap_or(0).max(len) > limit => return Err(Failure::TooLarge),
+                Some(whole @ ..=LARGEST_ADVANCE) if std::mem::take(&mut may_ask_ahead) => {
+                    memory.grow_to(needed(whole)).await?;
+                    advance_ends = Some(Instant::now() + ADVANCE_TIME);
+                }
+                _ => {}
             }
             memory.grow_to(needed(len)).await?;
             let next = tokio::select! {

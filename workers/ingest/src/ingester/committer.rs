@@ -1,4 +1,4 @@
-//! Commits all waiting requests, of all tenants, as one journal object.
+//! Commits the waiting requests, of all tenants, as one journal object.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -9,11 +9,13 @@ use spanlake_lake::{Error, Lake};
 use spanlake_model::Nanos;
 use spanlake_model::time::MINUTE;
 use tokio::sync::{Notify, mpsc, oneshot};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 /// How long the requests of busy tenants wait for company on a folder. Each commit costs as much CPU as 100 spans.
 const GATHERING_TIME: Duration = Duration::from_millis(10);
+/// In memory. So much is on disk within a millisecond or two, which is what a quiet tenant may have to wait behind it.
+const BRIEF_COMMIT_BYTES: usize = 2 << 20;
 /// On S3, where a write every second costs $13 a month.
 const REMOTE_COMMIT_INTERVAL: Duration = Duration::from_millis(300);
 /// How long an identical request counts as a resend, at least, and how many are remembered in that time.
@@ -49,15 +51,13 @@ impl Committer {
     }
 
     pub(super) async fn run(mut self, mut waiting: mpsc::UnboundedReceiver<Commit>, stop: CancellationToken) {
-        let mut batch = Vec::new();
-        while stop.run_until_cancelled(waiting.recv_many(&mut batch, usize::MAX)).await.is_some_and(|count| count > 0) {
-            if !self.lake.store.is_remote() {
-                gather(&mut waiting, &mut batch).await;
-            }
-            let began = Instant::now();
-            self.commit(std::mem::take(&mut batch)).await;
+        let mut pending = Vec::new();
+        while stop.run_until_cancelled(receive(&mut waiting, &mut pending)).await == Some(true) {
+            let (began, is_remote) = (Instant::now(), self.lake.store.is_remote());
+            let batch = if is_remote { std::mem::take(&mut pending) } else { gather(&mut waiting, &mut pending).await };
+            self.commit(batch).await;
             self.flusher.notify_one();
-            if self.lake.store.is_remote() {
+            if is_remote {
                 tokio::time::sleep_until(began + REMOTE_COMMIT_INTERVAL).await;
             }
         }
@@ -93,9 +93,29 @@ impl Committer {
     }
 }
 
-async fn gather(waiting: &mut mpsc::UnboundedReceiver<Commit>, batch: &mut Vec<Commit>) {
+/// Moves what has come to `pending`, and waits only while that is empty. False once nothing more can come.
+async fn receive(waiting: &mut mpsc::UnboundedReceiver<Commit>, pending: &mut Vec<Commit>) -> bool {
+    if pending.is_empty() || !waiting.is_empty() {
+        waiting.recv_many(pending, usize::MAX).await;
+    }
+    !pending.is_empty()
+}
+
+/// The next commit to a folder: the requests of all quiet tenants, and as many others as keep it brief.
+async fn gather(waiting: &mut mpsc::UnboundedReceiver<Commit>, pending: &mut Vec<Commit>) -> Vec<Commit> {
     let until = Instant::now() + GATHERING_TIME;
-    while batch.iter().all(|commit| commit.pace == Pace::Busy)
-        && tokio::time::timeout_at(until, waiting.recv_many(batch, usize::MAX)).await.is_ok_and(|count| count > 0)
+    let may_wait = |pending: &[Commit]| {
+        pending.iter().all(|commit| commit.pace == Pace::Busy)
+            && pending.iter().map(|commit| commit.entry.memory()).sum::<usize>() < BRIEF_COMMIT_BYTES
+    };
+    while may_wait(pending)
+        && timeout_at(until, waiting.recv_many(pending, usize::MAX)).await.is_ok_and(|count| count > 0)
     {}
+    let mut bytes = 0;
+    let is_taken = |commit: &mut Commit| {
+        let had_room = bytes < BRIEF_COMMIT_BYTES;
+        bytes += commit.entry.memory();
+        had_room || commit.pace == Pace::Quiet
+    };
+    pending.extract_if(.., is_taken).collect()
 }
