@@ -37,8 +37,9 @@ class Load:
 
     def send(self, client: Client, padding: int = 0) -> requests.Response:
         name = random.randbytes(8).hex()
-        pad = {"padding": random.randbytes(padding // BATCH // 2).hex()}
-        spans = (span(name[:1], name, start=random.choice(HOURS), attributes=pad) for _ in range(BATCH))
+        # A value that the spans shared would take memory only once.
+        pads = ({"padding": random.randbytes(padding // BATCH // 2).hex()} for _ in range(BATCH))
+        spans = (span(name[:1], name, start=random.choice(HOURS), attributes=pad) for pad in pads)
         reply = client.post_otlp(otlp.serialise(spans))
         if reply.ok:
             self.acknowledged.append(name)
