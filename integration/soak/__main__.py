@@ -2,6 +2,8 @@
 
 It must not crash or pass its memory, must hold every acknowledged span once, and must keep a quiet tenant's P99 within
 three times its idle value during the flood. The exit status says whether all that held.
+
+The server gets half of the machine's cores, and its clients the others, as if they were on machines of their own.
 """
 
 import argparse
@@ -11,8 +13,9 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +28,8 @@ from soak.flood import Flood, Tally
 
 MIB = 2**20
 SLOWDOWN_ALLOWED = 3
+CORES = sorted(os.sched_getaffinity(0))
+SERVER_CORES, CLIENT_CORES = CORES[::2], CORES[1::2]
 
 
 class Soak:
@@ -36,7 +41,7 @@ class Soak:
         self, name: str, seconds: float, tenants: Sequence[Tenant] = (), rate: float = math.inf, connections: int = 900
     ) -> tuple[Tally, list[float]]:
         """Returns the flood's replies, and the quiet tenant's P99 of writes and of queries."""
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other_process:
+        with on_cores(CLIENT_CORES), ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other_process:
             probing = other_process.submit(quiet.probe, self.server.client.url, self.quiet_tenant, seconds)
             tally = self._in_background(tenants, seconds, rate, connections) if tenants else Tally(seconds)
             timings = probing.result()
@@ -47,7 +52,7 @@ class Soak:
         return tally, p99
 
     def _in_background(self, tenants: Sequence[Tenant], seconds: float, rate: float, connections: int) -> Tally:
-        """The flood stands for other machines, so it must not keep the server or the quiet tenant from a core."""
+        """The flood must not keep the quiet tenant's own client from a core."""
         with ThreadPoolExecutor(1, initializer=os.nice, initargs=(10,)) as thread:
             return thread.submit(self.flood.run, tenants, seconds, rate, connections).result()
 
@@ -60,12 +65,25 @@ class Soak:
         return counts == {tenant.name: self.flood.acknowledged[tenant.name] for tenant in tenants}
 
 
+@contextmanager
+def on_cores(cores: Sequence[int]) -> Iterator[None]:
+    """For this thread, and for the threads and processes that it starts."""
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
+
+
 def soak(store: Path, minutes: float, tenant_count: int, memory_mib: int) -> dict[str, bool]:
     everyone = [Tenant.add(store, f"t{number}") for number in range(tenant_count)]
     quiet_tenant, *busy = everyone
     options, brief = ("--store", store, "--memory", f"{memory_mib}MiB"), min(60, 20 * minutes)
     within = range(time.time_ns() - HOUR, time.time_ns() + 24 * HOUR)
-    with Server(*options) as server:
+    with ExitStack() as running:
+        with on_cores(SERVER_CORES):
+            server = running.enter_context(Server(*options))
         quiet_tenant.writer(server).send(quiet.history())
         run("compact", *options)
         test = Soak(server, quiet_tenant)
@@ -89,8 +107,7 @@ def soak(store: Path, minutes: float, tenant_count: int, memory_mib: int) -> dic
         return {f"quiet P99 beside {name}: {write:.1f}× and {query:.1f}× idle": max(write, query) <= SLOWDOWN_ALLOWED}
 
     return {
-        f"offered {overload.offered / overload.accepted:.1f}× what it took": overload.offered
-        >= 1.9 * overload.accepted,
+        f"offered {overload.offered / capacity:.1f}× what it can take": overload.offered >= 1.9 * capacity,
         f"peak memory {peak // MIB} MiB of {memory_mib}": peak <= memory_mib * MIB,
         f"{test.flood.acknowledged.total():,} acknowledged spans, each once": is_whole,
         "verify finds no fault": run("verify", *options, check=False).returncode == 0,

@@ -26,7 +26,7 @@ class Requests:
     """One request, in which the ids and times are overwritten for each send. Python could not encode fast enough."""
 
     def __init__(self) -> None:
-        spans = list(otlp.spans_of(otlp.to_request(traffic(1, 450, range(NOON, NOON + HOUR)))))
+        spans = list(otlp.spans_of(otlp.to_request(traffic(1, 900, range(NOON, NOON + HOUR)))))
         for number, span in enumerate(spans):
             span.proto.attributes.add(key="url.full").value.string_value = f"https://shop.example/{number % 97:0300}"
         body = otlp.serialise(spans)

@@ -52,6 +52,37 @@ def test_spans_over_10_000_hours_are_refused_with_the_limit(server: Server, stor
     assert server.client.count(within=range(spans[-1].start, NOON + 1)) == 200
 
 
+def test_a_small_request_cannot_cost_gigabytes_or_minutes(server: Server) -> None:
+    one, hour = span().proto.SerializeToString(), range(NOON, NOON + HOUR)
+    empty_spans = field(1, field(2, field(2, b"") * 10_000_000))
+    empty_events = field(1, field(2, field(2, one + field(11, b"") * 3_000_000) * 10))
+    scopes = b"".join(
+        field(2, field(1, field(1, b"%d" % n)) + field(2, span().proto.SerializeToString())) for n in range(20_000)
+    )
+    one_resource = field(1, field(1, field(1, b"") * 120_000) + scopes)
+    assert server.client.deliver(empty_spans).rejected_spans == 10_000_000
+    assert server.client.deliver(one_resource) == Outcome()
+    assert server.client.count(within=hour) == 20_000
+    refused = server.client.deliver(empty_events)
+    assert (refused.rejected_spans, "80 MiB of memory" in refused.error_message) == (7, True)
+    assert peak_memory(server.process.pid) < GIB
+
+
+def test_endless_methods_and_weights_keep_their_totals(store: Path) -> None:
+    spans = [span("api", kind="server", attributes={"http.request.method": f"M{n}"}) for n in range(30_000)]
+    for number, one in enumerate(spans):
+        one.proto.trace_state = f"ot=th:{number:04x}"
+    hour = range(NOON, NOON + HOUR)
+    with Server("--store", store, "--roles", "ingest,gateway") as server:
+        server.client.send(spans, batch=10_000)
+        run("compact", "--store", store)
+        listed = server.client.stats("http", within=hour, limit=100_000)
+        assert (len(listed), sum(row["count"] for row in listed)) == (25_001, 30_000)
+        assert all(row["may_be_short"] for row in listed)
+        assert [row["count"] for row in server.client.stats("services", within=hour)] == [30_000]
+    run("verify", "--store", store)
+
+
 def test_a_million_distinct_routes_keep_their_totals(store: Path) -> None:
     routes = ({"http.request.method": "GET", "http.route": f"/batch-name/{n:05}"} for n in range(10_000))
     template = otlp.serialise(span("api", kind="server", attributes=route) for route in routes)

@@ -59,7 +59,7 @@ impl Lake {
         entropy: Arc<dyn Entropy>,
         options: Options,
     ) -> Self {
-        // At least two, so that one tenant's large flush never holds up all others.
+        // At least two, so that one large flush never holds up all others.
         let encoders = Semaphore::new(std::thread::available_parallelism().map_or(0, usize::from).max(2)).into();
         Self { store, clock, entropy, encoders, cache: Cache::new(options.cache_bytes).into(), options: options.into() }
     }

@@ -10,15 +10,17 @@ use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use spanlake_model::TraceId;
-use spanlake_model::batch::Columns;
+use spanlake_model::batch::{Columns, without_unused_texts};
 
 use crate::hash_index::IndexShape;
 use crate::manifest::FileEntry;
 use crate::span_file::SpanFile;
-use crate::{Error, Lake, ObjectId, Result, TenantName, concurrently};
+use crate::{Error, Lake, ObjectId, Result, TenantName, compute, concurrently};
 
 /// An index up to this size is read whole and cached. Of a larger one, each lookup reads its chunks.
 const CACHED_INDEX_BYTES: u64 = 512 << 10;
+/// A few rows hold on to all the texts of their row group. Past this much, a lookup takes the time to let those go.
+const BRIEF_LOOKUP_BYTES: usize = 4 << 20;
 
 impl Lake {
     /// Each of the sorted `hashes` with each of its targets in an index.
@@ -193,7 +195,11 @@ impl<'a> Lookup<'a> {
         if rows.is_empty() {
             return Ok(None);
         }
-        let batch = file.parquet.read(self.lake, group, self.columns, Some(&rows)).await?;
+        let mut batch = file.parquet.read(self.lake, group, self.columns, Some(&rows)).await?;
+        if self.bytes.load(Ordering::Relaxed) > BRIEF_LOOKUP_BYTES {
+            // Reads of a folder never wait, so nothing else would let the thread's other tasks run.
+            batch = compute(|| without_unused_texts(&batch));
+        }
         self.bytes.fetch_add(batch.get_array_memory_size(), Ordering::Relaxed);
         Ok(Some(batch))
     }

@@ -3,9 +3,11 @@
 //! A file is checked against its table when it is opened, so a wrong name or type here is a bug, and panics.
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, Float64Array, Int32Array, Int64Array, RecordBatch, StringArray,
+    Array, ArrayData, ArrayRef, AsArray, BinaryArray, DictionaryArray, Float64Array, Int32Array, Int64Array,
+    RecordBatch, StringArray, make_array,
 };
-use arrow::datatypes::Int32Type;
+use arrow::datatypes::{DataType, Int32Type};
+use arrow_select::dictionary::garbage_collect_dictionary;
 
 use crate::TraceId;
 
@@ -116,6 +118,20 @@ impl Columns for RecordBatch {
     fn array(&self, name: &str) -> &ArrayRef {
         &self[name]
     }
+}
+
+/// The same rows, with only the texts that they use in their dictionaries.
+pub fn without_unused_texts(batch: &RecordBatch) -> RecordBatch {
+    const SAME_ROWS: &str = "only dictionaries have changed";
+    fn trim(data: ArrayData) -> ArrayData {
+        if let DataType::Dictionary(..) = data.data_type() {
+            return garbage_collect_dictionary(&DictionaryArray::<Int32Type>::from(data)).expect(SAME_ROWS).into();
+        }
+        let children = data.child_data().iter().cloned().map(trim).collect();
+        data.into_builder().child_data(children).build().expect(SAME_ROWS)
+    }
+    let columns = batch.columns().iter().map(|column| make_array(trim(column.to_data())));
+    RecordBatch::try_new(batch.schema(), columns.collect()).expect(SAME_ROWS)
 }
 
 /// A row of a column of coded text or of booleans, as the text that filters and groups see.

@@ -39,9 +39,4 @@ impl Dimension {
     pub fn column(self) -> &'static str {
         self.into()
     }
-
-    /// Whether senders can give it so many values that rollups must fold some into [`Self::OTHER`].
-    pub fn can_overflow(self) -> bool {
-        matches!(self, Self::Name | Self::HttpRoute | Self::DbStatement | Self::ErrorType | Self::ErrorMessage)
-    }
 }

@@ -18,6 +18,8 @@ use crate::{Nanos, TimeRange};
 
 /// After decompression. OTLP recommends this limit.
 pub const MAX_REQUEST_BYTES: usize = 64 << 20;
+/// Only a request of spans, attributes or events that hold next to nothing grows this large when it is packed.
+pub const MAX_PACKED_BYTES: usize = 80 << 20;
 /// Athena reads rows of up to 32 MB, and typed JSON is larger than protobuf.
 pub const MAX_SPAN_BYTES: usize = 8 << 20;
 /// A resource or scope is repeated in every row group that holds one of its spans.
@@ -38,6 +40,8 @@ pub enum Rejection {
     TooNew,
     #[error("it is larger than the limit of {} MiB", MAX_SPAN_BYTES >> 20)]
     TooLarge,
+    #[error("the spans before it in the request take the limit of {} MiB of memory", MAX_PACKED_BYTES >> 20)]
+    RequestFull,
     #[error("its resource or scope is larger than the limit of {} KiB", MAX_ORIGIN_BYTES >> 10)]
     OriginTooLarge,
     #[error("an attribute value is nested deeper than the limit of {MAX_VALUE_DEPTH} levels")]

@@ -1,6 +1,6 @@
 //! Counts and percentiles per group and step, over any range.
 //!
-//! Stored digests answer for the whole minutes, hours and days inside the range. One SQL statement adds
+//! Stored digests answer for the whole minutes, hours and days inside the range. One scan adds
 //! partial digests for the rest: the ragged ends, and the files that no rollup counts yet.
 
 mod groups;
@@ -129,7 +129,7 @@ impl Querier {
             // The scan does not wait to learn whether the pieces can be used, since they nearly always can.
             let (rows, failed) = try_join!(live, self.add_pieces(aggregate, &pieces, &mut groups))?;
             if failed.is_empty() {
-                rows.batches.iter().for_each(|batch| groups.add_rows(batch));
+                rows.batches.iter().try_for_each(|batch| groups.add_rows(batch))?;
                 return Ok(groups.finish(rows.engine));
             }
             unusable.extend(failed);

@@ -50,9 +50,9 @@ impl Querier {
         let (mut groups, mut is_exact) = (Groups::new(aggregate), true);
         for part in parts.into_iter().flatten() {
             is_exact &= !part.is_inexact;
-            part.stored.iter().for_each(|(rollup, range)| groups.add_stored(rollup, *range));
+            part.stored.iter().try_for_each(|(rollup, range)| groups.add_stored(rollup, *range))?;
             for (range, files) in part.live {
-                groups.add_live(&join(&self.lake, &self.tenant.name, &files, range).await?);
+                groups.add_live(&join(&self.lake, &self.tenant.name, &files, range).await?)?;
             }
         }
         Ok(Aggregation { is_exact, ..groups.finish(self.engine.name()) })

@@ -1,4 +1,4 @@
-//! The SQL engine that scans spans: DataFusion in this process, or Athena.
+//! What scans spans: this process, or Athena.
 
 use std::sync::Arc;
 

@@ -21,6 +21,7 @@ const CONCURRENT_QUERIES: usize = 8;
 /// How many requests may hold many whole spans at once. A tenant gets one of those turns at a time.
 const LARGE_READS: usize = 2;
 const LONGEST_WAIT_FOR_A_TURN: Duration = Duration::from_secs(10);
+const LONGEST_WAIT_FOR_A_LARGE_TURN: Duration = Duration::from_secs(60);
 /// How often a query is planned before a vanished file counts as lost.
 pub(crate) const PLANS: usize = 4;
 
@@ -109,7 +110,7 @@ impl Querier {
     }
 
     /// Waits until this request may hold many whole spans. It keeps that turn to its end.
-    pub(crate) async fn take_large_turn(&self) {
+    pub(crate) async fn take_large_turn(&self) -> Result<()> {
         let take = || async {
             let mut turns = Vec::new();
             for semaphore in &self.large_reads {
@@ -117,7 +118,8 @@ impl Querier {
             }
             turns
         };
-        self.large_turn.get_or_init(take).await;
+        let taken = tokio::time::timeout(LONGEST_WAIT_FOR_A_LARGE_TURN, self.large_turn.get_or_init(take));
+        taken.await.map(drop).map_err(|_| Error::Busy)
     }
 
     pub(crate) fn has_large_turn(&self) -> bool {

@@ -12,7 +12,7 @@ use crate::Aggregate;
 use crate::predicate::{Field, Predicate, Scope, Test};
 use crate::search::{Cursor, Sort};
 
-/// What the engines spell differently.
+/// What is not standard SQL.
 pub trait Dialect {
     /// Whether `field` passes `test`, never null. Not asked for plain comparisons of plain columns.
     fn test(&self, field: &Field, test: &Test) -> String;
@@ -146,7 +146,7 @@ fn condition(predicate: &Predicate, dialect: &dyn Dialect) -> String {
     }
 }
 
-/// As a balanced tree. A plain chain is parsed into a tree as deep as it is long, which DataFusion walks by recursion.
+/// As a balanced tree. A plain chain is parsed into a tree as deep as it is long, which an engine walks by recursion.
 fn joined(parts: &[Predicate], word: &str, dialect: &dyn Dialect) -> String {
     match parts.split_at(parts.len() / 2) {
         ([], [only]) => condition(only, dialect),
@@ -154,7 +154,7 @@ fn joined(parts: &[Predicate], word: &str, dialect: &dyn Dialect) -> String {
     }
 }
 
-/// The tests that both engines spell alike, and can check against row-group statistics.
+/// The tests that are standard SQL, and that an engine can check against row-group statistics.
 fn plain_test(field: &Field, test: &Test) -> Option<String> {
     let column = field.columns()[0];
     match (field, test) {
@@ -173,7 +173,7 @@ fn plain_test(field: &Field, test: &Test) -> Option<String> {
     }
 }
 
-/// A value as SQL. In both engines a quote is the only special character of a string.
+/// A value as SQL. A quote is the only special character of a string.
 pub fn literal(value: &Scalar) -> String {
     match value {
         Scalar::Text(text) => format!("'{}'", text.replace('\'', "''")),

@@ -87,7 +87,7 @@ impl Querier {
             if bytes > MAX_BYTES {
                 return Ok((spans, true));
             } else if bytes > SMALL.bytes {
-                self.take_large_turn().await;
+                self.take_large_turn().await?;
             }
             let records = reader.read(&batch)?;
             bytes += records.iter().map(|record| record.span.encoded_len()).sum::<usize>();
@@ -121,7 +121,7 @@ impl Querier {
             let has_vanished = |lost: &LakeError| matches!(lost, LakeError::Missing { .. });
             if found.is_cut && !is_large {
                 drop(found);
-                self.take_large_turn().await;
+                self.take_large_turn().await?;
             } else if !found.lost.iter().any(has_vanished) || replans.next().is_none() {
                 return Ok(Read { found, max_rows, unread_files });
             }

@@ -20,6 +20,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::failure::Failure;
 use self::memory::Memory;
+pub use self::memory::READ_AHEAD_BYTES;
 use self::upload::{Encoding, Upload};
 use crate::ingester::Pace;
 use crate::{Ingester, Refusal};

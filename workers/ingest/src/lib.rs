@@ -4,5 +4,5 @@ mod front;
 mod ingester;
 mod pool;
 
-pub use front::Front;
+pub use front::{Front, READ_AHEAD_BYTES};
 pub use ingester::{Ingester, MAX_HOURS_PER_REQUEST, Options, Refusal};

@@ -12,11 +12,10 @@ use spanlake_aws::{Account, Athena, AthenaOptions, S3Store};
 use spanlake_lake::journal::upload_unpublished;
 use spanlake_lake::span_file::SpanFile;
 use spanlake_lake::{Lake, Options, Tenant};
-use spanlake_model::batch::{Columns, optional};
+use spanlake_model::batch::{Columns, text_at};
 use spanlake_model::request::Request;
 use spanlake_model::{Day, Dimension, TimeRange};
 use spanlake_query::engine::{Scan, ScannedFile};
-use spanlake_query::predicate::columnar::attribute_texts;
 use spanlake_query::sql::Select;
 use spanlake_query::{Aggregate, Engine, Field, Predicate, Scope, Test};
 
@@ -133,8 +132,8 @@ async fn attributes_as_keys_on_athena() {
     for scope in [Scope::Span, Scope::Resource] {
         let mut expected = BTreeSet::new();
         for batch in &bench.batches {
-            let (names, texts) = (batch.texts("name"), attribute_texts(batch, scope, KEYS[0]));
-            let pair = |row| (names.at(row).to_owned(), optional(&texts, row).map(str::to_owned));
+            let (names, texts) = (batch.texts("name"), Field::Attribute(scope, KEYS[0].to_owned()).as_key(batch));
+            let pair = |row| (names.at(row).to_owned(), text_at(&texts, row).map(str::to_owned));
             expected.extend((0..batch.num_rows()).map(pair));
         }
         let found = bench.on_athena(Predicate::ALWAYS, Field::Attribute(scope, KEYS[0].to_owned())).await;

@@ -1,4 +1,6 @@
-//! Bounds the keys of an hour's rollup, while every span still counts towards its service.
+//! Bounds the keys of an hour's rollup, by folding values into [`Dimension::OTHER`]. Every span still counts.
+//!
+//! Names give way first, since senders put ids into them by mistake. The rest does only where that is not enough.
 
 use std::sync::Arc;
 
@@ -7,10 +9,15 @@ use spanlake_model::Dimension;
 
 use super::{Key, Rollup};
 
-/// Distinct names, routes, statements or errors that one service may have in an hour.
+const NAMES: [Dimension; 5] =
+    [Dimension::Name, Dimension::HttpRoute, Dimension::DbStatement, Dimension::ErrorType, Dimension::ErrorMessage];
+/// Distinct values of each of those that one service may have.
 const VALUES_PER_SERVICE: usize = 2_000;
-/// Distinct combinations, past which all those are folded at once.
-const KEYS_PER_SERVICE: usize = 20_000;
+/// The keys of a service, and of all services, past which new keys lose all their names.
+const NAMED_KEYS: (usize, usize) = (20_000, 200_000);
+/// Past these, new keys keep only their service, their flags and roughly their weight.
+const DETAILED_KEYS: (usize, usize) = (25_000, 250_000);
+const SERVICES: usize = 10_000;
 
 /// The keys that a rollup has admitted, first come, first served.
 #[derive(Default)]
@@ -18,7 +25,7 @@ pub(super) struct Admitted(HashMap<Option<Arc<str>>, OfService>);
 
 #[derive(Default)]
 struct OfService {
-    values: [HashSet<Arc<str>>; Dimension::COUNT],
+    names: [HashSet<Arc<str>>; NAMES.len()],
     keys: usize,
 }
 
@@ -28,9 +35,7 @@ impl Admitted {
         for key in rollup.series.keys() {
             let service = admitted.0.entry(key[Dimension::Service].clone()).or_default();
             service.keys += 1;
-            for dimension in overflowing() {
-                service.values[dimension as usize].extend(key[dimension].clone());
-            }
+            service.names.iter_mut().zip(NAMES).for_each(|(known, dimension)| known.extend(key[dimension].clone()));
         }
         admitted
     }
@@ -40,20 +45,41 @@ impl Admitted {
         if rollup.series.contains_key(&key) {
             return key;
         }
+        if self.0.len() >= SERVICES && !self.0.contains_key(&key[Dimension::Service]) {
+            fold(&mut key, Dimension::Service);
+        }
         let service = self.0.entry(key[Dimension::Service].clone()).or_default();
-        for dimension in overflowing() {
-            let (known, Some(value)) = (&mut service.values[dimension as usize], &mut key[dimension]) else { continue };
-            if service.keys < KEYS_PER_SERVICE && (known.len() < VALUES_PER_SERVICE || known.contains(value)) {
-                known.insert(value.clone());
-            } else {
-                *value = Dimension::OTHER.into();
+        let is_below = |(own, all)| service.keys < own && rollup.series.len() < all;
+        let (may_name, may_detail) = (is_below(NAMED_KEYS), is_below(DETAILED_KEYS));
+        for (known, dimension) in service.names.iter_mut().zip(NAMES) {
+            match &key[dimension] {
+                Some(name) if may_name && (known.len() < VALUES_PER_SERVICE || known.contains(name)) => {
+                    known.insert(name.clone());
+                }
+                _ => fold(&mut key, dimension),
             }
+        }
+        if !may_detail {
+            drop_details(&mut key);
         }
         service.keys += usize::from(!rollup.series.contains_key(&key));
         key
     }
 }
 
-fn overflowing() -> impl Iterator<Item = Dimension> {
-    Dimension::ALL.iter().copied().filter(|dimension| dimension.can_overflow())
+fn drop_details(key: &mut Key) {
+    for &dimension in Dimension::OF_SPANS {
+        match dimension {
+            Dimension::Service | Dimension::IsRoot => {}
+            Dimension::Status if key.is_error() => {}
+            _ => fold(key, dimension),
+        }
+    }
+    key.set_weight(key.weight().map(|weight| weight.log2().round().exp2()));
+}
+
+fn fold(key: &mut Key, dimension: Dimension) {
+    if let Some(value) = &mut key[dimension] {
+        *value = Dimension::OTHER.into();
+    }
 }

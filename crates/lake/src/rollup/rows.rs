@@ -75,7 +75,7 @@ impl Rows {
     /// Whether values of `dimension` have been folded into [`Dimension::OTHER`].
     pub fn has_overflowed(&self, dimension: Dimension) -> bool {
         let mut values = self.batch.texts(dimension.column()).values.iter();
-        dimension.can_overflow() && values.any(|value| value == Some(Dimension::OTHER))
+        values.any(|value| value == Some(Dimension::OTHER))
     }
 
     pub fn to_rollup(&self) -> Rollup {

@@ -71,7 +71,7 @@ impl FolderStore {
         }
         file.as_file().sync_all()?;
         let version = version_of(&file.as_file().metadata()?);
-        self.publish(&path, |path| match &condition {
+        self.publish(file.path(), &path, |path| match &condition {
             Condition::Always => fs::rename(file.path(), path),
             Condition::Absent => fs::hard_link(file.path(), path),
             Condition::Unchanged(expected) => self.swap(&file, path, expected),
@@ -87,13 +87,13 @@ impl FolderStore {
         }
     }
 
-    /// Gives a finished file its name, durably.
-    fn publish(&self, path: &Path, name: impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
+    /// Gives the finished file at `source` its name, durably.
+    fn publish(&self, source: &Path, path: &Path, name: impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
         let folder = path.parent().expect("keys lie below the root");
         loop {
             match create_durably(folder).and_then(|()| name(path)) {
                 // A delete has just removed the folder, because it was empty.
-                Err(error) if error.kind() == ErrorKind::NotFound && !folder.exists() => {}
+                Err(error) if error.kind() == ErrorKind::NotFound && source.exists() => {}
                 named => return named.and_then(|()| ignoring_missing(sync_folder(folder))).map(drop),
             }
         }
@@ -150,7 +150,7 @@ impl Store for FolderStore {
 
     async fn copy(&self, from: &str, to: &str) -> Result<()> {
         let (source, target) = (self.root.join(from), self.root.join(to));
-        let link = move |store: Self| store.publish(&target, |target| fs::hard_link(&source, target));
+        let link = move |store: Self| store.publish(&source, &target, |target| fs::hard_link(&source, target));
         self.on_disk(link).await.map_err(failed("copy", from))
     }
 
@@ -189,7 +189,11 @@ fn create_durably(folder: &Path) -> io::Result<()> {
     }
     let parent = folder.parent().filter(|parent| *parent != "").unwrap_or(Path::new("."));
     create_durably(parent)?;
-    fs::create_dir_all(folder).map_err(|error| io::Error::other(format!("{}: {error}", folder.display())))?;
+    match fs::create_dir(folder) {
+        // Another writer has made it, and a delete may have removed it since.
+        Err(error) if error.kind() == ErrorKind::AlreadyExists && !folder.is_file() && !folder.is_symlink() => {}
+        made => made.map_err(|error| io::Error::other(format!("{}: {error}", folder.display())))?,
+    }
     sync_folder(parent)
 }
 

@@ -74,18 +74,15 @@ impl Stored {
 async fn check_rollup(lake: &Lake, manifest: &Manifest, hour: Hour, entry: &RollupEntry) -> Result<()> {
     let stored = Stored::read(lake, manifest, Area::Rollups, hour, entry).await?;
     // Which values overflow depends on the order that files came in, so then those dimensions are left out.
-    let overflowed = |dimension: &&Dimension| {
-        stored
-            .rollup
-            .series
-            .keys()
-            .any(|key| dimension.can_overflow() && key.get(**dimension) == Some(Dimension::OTHER))
-    };
+    let overflowed =
+        |dimension: &&Dimension| stored.rollup.series.keys().any(|key| key.get(**dimension) == Some(Dimension::OTHER));
     let left_out: Vec<_> = Dimension::ALL.iter().filter(overflowed).collect();
     let add = |sum: &mut Rollup, part: &Rollup| {
         for (key, series) in &part.series {
             let mut key: Key = key.clone();
             left_out.iter().for_each(|dimension| key[**dimension] = None);
+            // Weights are rounded only where names have been folded.
+            key.set_weight(key.weight().filter(|_| left_out.is_empty()));
             sum.add(&key, series);
         }
     };

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BinaryBuilder, Int64Array, Int64Builder, RecordBatch};
 use arrow::compute::is_null;
 use foldhash::HashMap;
-use indexmap::IndexSet;
 
 use super::attributes::AttributeColumns;
 use super::derived::{DerivedColumns, Facts};
 use super::dictionary::spread;
 use super::distinct::{Distinct, Numbering};
 use super::events::EventColumn;
-use super::origin::{OriginId, Origins};
+use super::origin::{OriginColumns, Origins};
 use super::outline::{self, Outline};
 use crate::Nanos;
 use crate::request::Packed;
@@ -42,9 +41,7 @@ pub(super) struct SpanColumns<'a, 'o> {
     start: Vec<Nanos>,
     duration: Vec<Nanos>,
     invalid_end: Int64Builder,
-    all_origins: &'a Origins<'o>,
-    origins: IndexSet<OriginId, foldhash::fast::RandomState>,
-    origin_places: Vec<u32>,
+    origins: OriginColumns<'a, 'o>,
     outlines: Distinct<'a, Outline<'a>>,
     outline_places: Vec<u32>,
     attributes: AttributeColumns<'a>,
@@ -55,7 +52,7 @@ pub(super) struct SpanColumns<'a, 'o> {
 
 impl<'a, 'o> SpanColumns<'a, 'o> {
     pub(super) fn new(
-        all_origins: &'a Origins<'o>,
+        origins: &'a Origins<'o>,
         numberings: &'a mut Numberings,
         sample_rate_attribute: Option<&'a str>,
         rows: usize,
@@ -67,9 +64,7 @@ impl<'a, 'o> SpanColumns<'a, 'o> {
             start: Vec::with_capacity(rows),
             duration: Vec::with_capacity(rows),
             invalid_end: Int64Builder::with_capacity(rows),
-            all_origins,
-            origins: IndexSet::default(),
-            origin_places: Vec::with_capacity(rows),
+            origins: OriginColumns::new(origins),
             outlines: Distinct::new(&mut numberings.outlines, 0),
             outline_places: Vec::with_capacity(rows),
             attributes: AttributeColumns::new(&mut numberings.attributes, sample_rate_attribute, rows),
@@ -89,7 +84,7 @@ impl<'a, 'o> SpanColumns<'a, 'o> {
         self.start.push(start);
         self.duration.push(duration.unwrap_or(0));
         self.invalid_end.append_option(duration.is_none().then_some(end as i64));
-        self.origin_places.push(self.origins.insert_full(self.all_origins.id(request, spans, span)).0 as u32);
+        self.origins.push(request, spans, span);
 
         let outline = self.outlines.place(request, &spans.outline_parts, spans.outlines[span], Outline::parse);
         self.outline_places.push(outline);
@@ -112,10 +107,9 @@ impl<'a, 'o> SpanColumns<'a, 'o> {
             ("invalid_end_ns", Arc::new(self.invalid_end.finish())),
             ("events", self.events.finish()),
         ];
-        let (origin_places, outline_places) = (self.origin_places.into(), self.outline_places.into());
-        let of_origins = self.all_origins.columns(&Vec::from_iter(self.origins));
+        let outline_places = self.outline_places.into();
         let columns: HashMap<_, _> = (own.into_iter())
-            .chain(of_origins.map(|(name, column)| (name, spread(&column, &origin_places))))
+            .chain(self.origins.finish())
             .chain(
                 outline::columns(&self.outlines.values).map(|(name, column)| (name, spread(&column, &outline_places))),
             )

@@ -4,10 +4,11 @@ use std::cell::OnceCell;
 
 use arrow::array::ArrayRef;
 use foldhash::HashMap;
+use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::UNKNOWN_SERVICE;
-use super::dictionary::{copy_text, text_column};
+use super::dictionary::{copy_text, spread, text_column};
 use crate::request::{Packed, Parts};
 use crate::typed_json::write;
 use crate::wire::{bytes_field, text_attribute};
@@ -34,11 +35,19 @@ pub(super) struct Origins<'a> {
     service_ranks: Vec<u32>,
 }
 
-/// A span's resource and scope, by their places among the distinct ones.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct OriginId {
-    resource: u32,
-    scope: u32,
+/// The resource or the scope of each row of a row group.
+#[derive(Default)]
+struct Used {
+    /// By their places in the catalogue.
+    distinct: IndexSet<u32, foldhash::fast::RandomState>,
+    places: Vec<u32>,
+}
+
+impl Used {
+    #[inline]
+    fn push(&mut self, catalogue: &Catalogue, request: u32, part: u32) {
+        self.places.push(self.distinct.insert_full(catalogue.places[request as usize][part as usize]).0 as u32);
+    }
 }
 
 impl<'a> Origin<'a> {
@@ -48,6 +57,10 @@ impl<'a> Origin<'a> {
 
     fn service(&self) -> &'a [u8] {
         self.attribute("service.name").unwrap_or(UNKNOWN_SERVICE.as_bytes())
+    }
+
+    fn environment(&self) -> Option<&'a [u8]> {
+        self.attribute("deployment.environment.name").or_else(|| self.attribute("deployment.environment"))
     }
 
     fn json(&self, write: fn(&[u8], &[u8], &mut String)) -> &str {
@@ -88,33 +101,39 @@ impl<'a> Origins<'a> {
     pub(super) fn service_rank(&self, request: u32, resource: u32) -> u32 {
         self.service_ranks[self.resources.places[request as usize][resource as usize] as usize]
     }
+}
 
-    #[inline]
-    pub(super) fn id(&self, request: u32, spans: &Packed, span: usize) -> OriginId {
-        OriginId {
-            resource: self.resources.places[request as usize][spans.resources[span] as usize],
-            scope: self.scopes.places[request as usize][spans.scopes[span] as usize],
-        }
+pub(super) struct OriginColumns<'a, 'o> {
+    origins: &'a Origins<'o>,
+    resources: Used,
+    scopes: Used,
+}
+
+impl<'a, 'o> OriginColumns<'a, 'o> {
+    pub(super) fn new(origins: &'a Origins<'o>) -> Self {
+        Self { origins, resources: Used::default(), scopes: Used::default() }
     }
 
-    /// A row for each of `ids`.
-    pub(super) fn columns(&self, ids: &[OriginId]) -> [(&'static str, ArrayRef); 6] {
-        let resources = || ids.iter().map(|id| &self.resources.distinct[id.resource as usize]);
-        let scopes = ids.iter().map(|id| &self.scopes.distinct[id.scope as usize]);
-        let attribute = |text: fn(&Origin<'a>) -> Option<&'a [u8]>| text_column(resources().map(text), copy_text);
+    #[inline]
+    pub(super) fn push(&mut self, request: u32, spans: &Packed, span: usize) {
+        self.resources.push(&self.origins.resources, request, spans.resources[span]);
+        self.scopes.push(&self.origins.scopes, request, spans.scopes[span]);
+    }
+
+    pub(super) fn finish(self) -> impl Iterator<Item = (&'static str, ArrayRef)> {
+        let resources = || self.resources.distinct.iter().map(|at| &self.origins.resources.distinct[*at as usize]);
+        let scopes = self.scopes.distinct.iter().map(|at| &self.origins.scopes.distinct[*at as usize]);
+        let attribute = |text: fn(&Origin<'o>) -> Option<&'o [u8]>| text_column(resources().map(text), copy_text);
         let copy = |json: &str, out: &mut String| out.push_str(json);
-        [
+        let of_resources = [
             ("resource", text_column(resources().map(|resource| Some(resource.json(write::resource))), copy)),
-            ("scope", text_column(scopes.map(|scope| Some(scope.json(write::scope))), copy)),
             ("service", attribute(|resource| Some(resource.service()))),
             ("namespace", attribute(|resource| resource.attribute("service.namespace"))),
             ("version", attribute(|resource| resource.attribute("service.version"))),
-            (
-                "environment",
-                attribute(|resource| {
-                    resource.attribute("deployment.environment.name").or(resource.attribute("deployment.environment"))
-                }),
-            ),
-        ]
+            ("environment", attribute(Origin::environment)),
+        ];
+        let scope = text_column(scopes.map(|scope| Some(scope.json(write::scope))), copy);
+        let (scope, places) = (spread(&scope, &self.scopes.places.into()), self.resources.places.into());
+        of_resources.map(|(name, column)| (name, spread(&column, &places))).into_iter().chain([("scope", scope)])
     }
 }

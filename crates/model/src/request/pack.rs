@@ -2,8 +2,8 @@
 
 use super::check::Checker;
 use super::parts::PartsBuilder;
-use super::{MAX_SPAN_BYTES, Packed, Receipt, Rejection, Request};
-use crate::wire::{Fields, Wire, WireError};
+use super::{MAX_PACKED_BYTES, MAX_SPAN_BYTES, Packed, Receipt, Rejection, Request};
+use crate::wire::{Fields, Wire, WireError, repeated};
 use crate::{Nanos, SpanId, TimeRange, TraceId};
 
 pub(super) struct Packer {
@@ -16,6 +16,8 @@ pub(super) struct Packer {
     outlines: PartsBuilder,
     attributes: PartsBuilder,
     events: PartsBuilder,
+    /// The size of the current resource and scope, until it has been added to that of their first span.
+    origin_bytes: usize,
     /// The parts of the current span and event, as they are gathered.
     outline: Vec<u8>,
     event: Vec<u8>,
@@ -23,11 +25,24 @@ pub(super) struct Packer {
 
 impl Packer {
     pub(super) fn new(window: TimeRange, request_bytes: usize) -> Self {
-        let (spans, receipt, checker, outline, event) = Default::default();
+        let (spans, receipt, checker, origin_bytes, outline, event) = Default::default();
         let [resources, scopes, outlines, events] = Default::default();
         // What is usual. It spares the largest vectors most of their growing.
         let attributes = PartsBuilder::with_capacity(request_bytes / 200, request_bytes / 4);
-        Self { window, spans, receipt, checker, resources, scopes, outlines, attributes, events, outline, event }
+        Self {
+            window,
+            spans,
+            receipt,
+            checker,
+            resources,
+            scopes,
+            outlines,
+            attributes,
+            events,
+            origin_bytes,
+            outline,
+            event,
+        }
     }
 
     pub(super) fn pack(mut self, request: &[u8]) -> Result<Request, WireError> {
@@ -54,12 +69,14 @@ impl Packer {
     }
 
     fn add_resource(&mut self, resource_spans: &[u8]) -> Result<(), WireError> {
-        let (part, scopes) = split_group(resource_spans)?;
+        let part = own_part(resource_spans)?;
         let resource = self.resources.number(&part, |part| self.checker.resource(part));
-        for scope_spans in scopes {
-            let (part, spans) = split_group(scope_spans)?;
+        self.origin_bytes = part.len();
+        for scope_spans in repeated(resource_spans, 2) {
+            let part = own_part(scope_spans)?;
             let scope = self.scopes.number(&part, |part| self.checker.scope(part));
-            for span in spans {
+            self.origin_bytes += part.len();
+            for span in repeated(scope_spans, 2) {
                 let runs = (self.spans.attributes.len(), self.spans.events.len());
                 if let Err(cause) = resource.and_then(|resource| self.add_span(span, resource, scope?)) {
                     self.spans.attributes.truncate(runs.0);
@@ -76,6 +93,8 @@ impl Packer {
     fn add_span(&mut self, span: &[u8], resource: u32, scope: u32) -> Result<(), Rejection> {
         if span.len() > MAX_SPAN_BYTES {
             return Err(Rejection::TooLarge);
+        } else if self.spans.memory() + self.attributes.memory() > MAX_PACKED_BYTES {
+            return Err(Rejection::RequestFull);
         }
         // Senders write the fields in the order of their numbers. Any other order only takes longer.
         let (mut fields, mut start, mut end) = (Fields(span), 0, 0);
@@ -117,7 +136,7 @@ impl Packer {
         spans.parent_ids.push(SpanId::from_bytes(parent_id).map_or(0, |id| id.0));
         spans.starts.push(start);
         spans.ends.push(end);
-        spans.sizes.push(span.len() as u32);
+        spans.sizes.push((span.len() + std::mem::take(&mut self.origin_bytes)) as u32);
         spans.resources.push(resource);
         spans.scopes.push(scope);
         spans.outlines.push(outline);
@@ -142,16 +161,16 @@ impl Packer {
     }
 }
 
-/// A `ResourceSpans` or a `ScopeSpans`, which have one shape: what it says of itself, and its members.
-fn split_group(group: &[u8]) -> Result<(Vec<u8>, Vec<&[u8]>), WireError> {
-    let (mut own, mut members, mut fields) = (Vec::new(), Vec::new(), Fields(group));
+/// A `ResourceSpans` or a `ScopeSpans`, which have one shape: what it says of itself, without its members.
+fn own_part(group: &[u8]) -> Result<Vec<u8>, WireError> {
+    let (mut own, mut fields) = (Vec::new(), Fields(group));
     while let Some((field, encoded)) = fields.try_next_encoded()? {
         match field {
             (1 | 3, Wire::Bytes(_)) => own.extend_from_slice(encoded),
-            (2, Wire::Bytes(member)) => members.push(member),
+            (2, Wire::Bytes(_)) => {}
             (1..=3, _) => return Err(WireError::WrongType),
             _ => {}
         }
     }
-    Ok((own, members))
+    Ok(own)
 }

@@ -25,7 +25,7 @@ pub struct Packed {
     pub starts: Vec<Nanos>,
     #[prost(fixed64, repeated, tag = "5")]
     pub(crate) ends: Vec<u64>,
-    /// As OTLP.
+    /// As OTLP. The first span of a resource or a scope has that too.
     #[prost(uint32, repeated, tag = "6")]
     pub(crate) sizes: Vec<u32>,
     #[prost(uint32, repeated, tag = "7")]

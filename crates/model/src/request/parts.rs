@@ -97,6 +97,10 @@ impl PartsBuilder {
         number
     }
 
+    pub(super) fn memory(&self) -> usize {
+        self.parts.memory() + size_of_val(&*self.followers) + self.numbers.allocation_size()
+    }
+
     pub(super) fn finish(self) -> Parts {
         self.parts
     }

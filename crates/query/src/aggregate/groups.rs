@@ -14,6 +14,10 @@ use spanlake_model::{Dimension, Nanos, TimeRange};
 
 use super::{Aggregate, Aggregation, Group, Summary};
 use crate::predicate::columnar::starting_in;
+use crate::{Error, Result};
+
+/// How many groups, or steps of groups, one answer may have.
+const MAX_SUMMARIES: usize = 500_000;
 
 type Key = Vec<Option<Arc<str>>>;
 
@@ -32,6 +36,7 @@ pub(crate) struct Groups<'a> {
     groups: IndexMap<Key, Group, foldhash::fast::RandomState>,
     /// The services that have spans under "other" in a dimension that is grouped by.
     overflowed: HashSet<Option<Arc<str>>>,
+    summaries: usize,
     rolled_up_spans: u64,
     live_spans: u64,
 }
@@ -42,22 +47,23 @@ impl<'a> Groups<'a> {
             aggregate,
             groups: IndexMap::default(),
             overflowed: HashSet::default(),
+            summaries: 0,
             rolled_up_spans: 0,
             live_spans: 0,
         }
     }
 
     /// Adds the periods that start in `range`. The aggregate must use dimensions only.
-    pub(crate) fn add_stored(&mut self, rollup: &Rows, range: TimeRange) {
-        self.rolled_up_spans += self.add_rollup(rollup, range);
+    pub(crate) fn add_stored(&mut self, rollup: &Rows, range: TimeRange) -> Result<()> {
+        self.add_rollup(rollup, range).map(|spans| self.rolled_up_spans += spans)
     }
 
     /// Adds a rollup that was made for this query.
-    pub(crate) fn add_live(&mut self, rollup: &Rollup) {
-        self.live_spans += self.add_rollup(&Rows::of(rollup), TimeRange::ALL);
+    pub(crate) fn add_live(&mut self, rollup: &Rollup) -> Result<()> {
+        self.add_rollup(&Rows::of(rollup), TimeRange::ALL).map(|spans| self.live_spans += spans)
     }
 
-    fn add_rollup(&mut self, rollup: &Rows, range: TimeRange) -> u64 {
+    fn add_rollup(&mut self, rollup: &Rows, range: TimeRange) -> Result<u64> {
         let (Aggregate { filter, group_by, step, .. }, batch) = (self.aggregate, &rollup.batch);
         let (starts, weights) = (batch.ints("start_ns").values(), batch.doubles("sample_weight"));
         let (services, statuses) = (batch.texts("service"), batch.texts("status"));
@@ -75,11 +81,25 @@ impl<'a> Groups<'a> {
                 self.overflowed.insert(services.get(row).map(Arc::from));
             }
             read_cell(row, &mut cell);
-            let summary = self.groups[place].summary_at(step.map(|step| floor_to(starts[row], step)));
+            let summary = self.summary_at(place, step.map(|step| floor_to(starts[row], step)))?;
             summary.add(&cell, statuses.at(row) == "error", optional(weights, row));
             spans += cell.digest.count();
         }
-        spans
+        Ok(spans)
+    }
+
+    /// With steps, the total is made from them at the end.
+    fn summary_at(&mut self, group: usize, step: Option<Nanos>) -> Result<&mut Summary> {
+        let Group { total, series, .. } = &mut self.groups[group];
+        let summary = step.map_or(total, |step| series.entry(step).or_default());
+        self.summaries += usize::from(summary.count() == 0);
+        if self.summaries > MAX_SUMMARIES {
+            let advice = "choose a longer step, a shorter range or more filters";
+            return Err(Error::TooLarge(format!(
+                "the answer has over {MAX_SUMMARIES} groups or steps of groups: {advice}"
+            )));
+        }
+        Ok(summary)
     }
 
     /// Where in `groups` the one with these `values` is.
@@ -90,7 +110,7 @@ impl<'a> Groups<'a> {
     }
 
     /// Adds the result of [`crate::sql::Select::Digests`].
-    pub(crate) fn add_rows(&mut self, batch: &RecordBatch) {
+    pub(crate) fn add_rows(&mut self, batch: &RecordBatch) -> Result<()> {
         let keys: Vec<_> =
             batch.columns()[..self.aggregate.group_by.len()].iter().map(|key| key.as_string::<i32>()).collect();
         let (step, min, max) =
@@ -115,21 +135,26 @@ impl<'a> Groups<'a> {
                 sightings: (self.aggregate.with_sightings && is_error.value(row)).then(|| sightings(row)),
             };
             let place = self.place_of(&keys.iter().map(|key| optional(*key, row)).collect::<Vec<_>>());
-            self.groups[place].summary_at(step.map(|step| step.value(row))).add(
+            self.summary_at(place, step.map(|step| step.value(row)))?.add(
                 &cell,
                 is_error.value(row),
                 optional(weight, row),
             );
             self.live_spans += cell.digest.count();
         }
+        Ok(())
     }
 
     pub(crate) fn finish(self, engine: &'static str) -> Aggregation {
         let service_at = self.aggregate.group_by.iter().position(|field| field.dimension() == Some(Dimension::Service));
+        let has_other_services = self.overflowed.contains(&Some(Dimension::OTHER.into()));
         let complete = |(key, mut group): (Vec<_>, Group)| {
             group.series.values().for_each(|summary| group.total.merge(summary));
             group.total.digest.tidy_up();
-            let may_be_short = service_at.map_or(!self.overflowed.is_empty(), |at| self.overflowed.contains(&key[at]));
+            let may_be_short = match service_at.filter(|_| !has_other_services) {
+                Some(at) => self.overflowed.contains(&key[at]),
+                None => !self.overflowed.is_empty(),
+            };
             Group { key, may_be_short, ..group }
         };
         let mut groups: Vec<_> = self.groups.into_iter().map(complete).collect();
@@ -140,16 +165,6 @@ impl<'a> Groups<'a> {
             rolled_up_spans: self.rolled_up_spans,
             live_spans: self.live_spans,
             is_exact: true,
-        }
-    }
-}
-
-impl Group {
-    /// With steps, the total is made from them at the end.
-    fn summary_at(&mut self, step: Option<Nanos>) -> &mut Summary {
-        match step {
-            Some(step) => self.series.entry(step).or_default(),
-            None => &mut self.total,
         }
     }
 }

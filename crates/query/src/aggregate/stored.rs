@@ -89,7 +89,7 @@ impl Querier {
             match unless_lost(rollups.next().await.expect("there is a read for each"))? {
                 // A value that was folded into "other" cannot be tested.
                 Some(rows) if !tested.iter().any(|tested| rows.has_overflowed(*tested)) => {
-                    groups.add_stored(&rows, piece.range)
+                    groups.add_stored(&rows, piece.range)?
                 }
                 _ => unusable.push(piece.entry.id),
             }

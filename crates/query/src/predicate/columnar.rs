@@ -3,8 +3,9 @@
 use std::cmp::Ordering::{Equal, Greater, Less};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray, RecordBatch, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
+use arrow::compute::take;
 use arrow::datatypes::Int32Type;
 use itertools::Itertools;
 use spanlake_model::batch::{Columns, Entries, Texts, optional};
@@ -35,12 +36,12 @@ impl Field {
         vec![only]
     }
 
-    /// The column to group `batch` by, which [`spanlake_model::batch::text_at`] reads.
+    /// The column to group `batch` by, which [`spanlake_model::batch::text_at`] reads. An attribute that is a
+    /// string is its own text, and any other is typed JSON.
     pub fn as_key(&self, batch: &RecordBatch) -> ArrayRef {
         match self {
-            Self::Attribute(scope, key) => {
-                Arc::new(attribute_texts(batch, *scope, key).iter().collect::<DictionaryArray<Int32Type>>())
-            }
+            Self::Attribute(Scope::Resource, key) => resource_texts(batch, key),
+            Self::Attribute(_, key) => span_texts(batch, key),
             plain => batch.array(plain.columns()[0]).clone(),
         }
     }
@@ -155,19 +156,18 @@ pub fn starting_in(range: TimeRange, starts: &[Nanos]) -> BooleanBuffer {
     BooleanBuffer::collect_bool(starts.len(), |row| range.contains(starts[row]))
 }
 
-/// A span or resource attribute of each row as text: a string as it is, anything else as typed JSON.
-pub fn attribute_texts(batch: &RecordBatch, scope: Scope, key: &str) -> StringArray {
-    if scope == Scope::Resource {
-        let resources = batch.texts("resource");
-        let text_of = |json| match Document::parse(json).ok()?.attribute(key)?.value {
-            Some(Value::StringValue(text)) => Some(text),
-            _ => serde_json::from_str::<serde_json::Value>(json)
-                .ok()
-                .map(|resource| resource["attributes"][key].to_string()),
-        };
-        let texts: Vec<_> = resources.values.iter().map(|json| json.and_then(text_of)).collect();
-        return resources.codes.values().iter().map(|code| texts[*code as usize].as_deref()).collect();
-    }
+fn resource_texts(batch: &RecordBatch, key: &str) -> ArrayRef {
+    let resources = batch.texts("resource");
+    let text_of = |json| match Document::parse(json).ok()?.attribute(key)?.value {
+        Some(Value::StringValue(text)) => Some(text),
+        _ => Some(serde_json::from_str::<serde_json::Value>(json).ok()?["attributes"][key].to_string()),
+    };
+    let texts: Vec<_> = resources.values.iter().map(|json| json.and_then(text_of)).collect();
+    let of_resources: DictionaryArray<Int32Type> = texts.iter().map(Option::as_deref).collect();
+    take(&of_resources, resources.codes, None).expect("each code is that of a resource")
+}
+
+fn span_texts(batch: &RecordBatch, key: &str) -> ArrayRef {
     let [strings, ints, others] = span_attributes(batch);
     let mut texts = vec![None::<std::borrow::Cow<str>>; batch.num_rows()];
     for map in [strings, others] {
@@ -175,7 +175,7 @@ pub fn attribute_texts(batch: &RecordBatch, scope: Scope, key: &str) -> StringAr
         for_key(map, key, |row, at| texts[row] = Some(values.at(at).into()));
     }
     for_key(ints, key, |row, at| texts[row] = Some(ints.ints(1).value(at).to_string().into()));
-    texts.into_iter().collect()
+    Arc::new(texts.iter().map(Option::as_deref).collect::<DictionaryArray<Int32Type>>())
 }
 
 fn span_attributes(batch: &RecordBatch) -> [Entries<'_>; 3] {

@@ -1,7 +1,9 @@
 //! Regular expressions.
 
-use regex::{Regex, RegexBuilder};
-use regex_syntax::hir::{Dot, Hir, HirKind, Look};
+use std::error::Error as _;
+
+use regex_automata::meta::Regex;
+use regex_syntax::hir::{Dot, Hir, HirKind};
 
 use crate::{Error, Result};
 
@@ -19,12 +21,13 @@ impl Pattern {
         let unusable = |cause: &dyn std::error::Error| {
             Error::Invalid(format!("{source:?} is not a usable regular expression: {cause}"))
         };
-        // Parsed alone, so that it cannot close a group around it.
-        let parsed = regex_syntax::ParserBuilder::new().dot_matches_new_line(true).build().parse(source);
-        let parsed = parsed.map_err(|cause| unusable(&cause))?;
-        let anchored = Hir::concat(vec![Hir::look(Look::Start), parsed, Hir::look(Look::End)]);
-        let compiled = RegexBuilder::new(&loosened(&anchored).to_string()).size_limit(MAX_COMPILED_BYTES).build();
-        Ok(Self { anchored: anchored.to_string(), compiled: compiled.map_err(|cause| unusable(&cause))? })
+        // Parsed alone first, so that it cannot close the group around it.
+        let anchored = format!(r"\A(?s:{source})\z");
+        let parsed =
+            regex_syntax::parse(source).and(regex_syntax::parse(&anchored)).map_err(|cause| unusable(&cause))?;
+        let limited = Regex::config().nfa_size_limit(Some(MAX_COMPILED_BYTES));
+        let compiled = Regex::builder().configure(limited).build_from_hir(&loosened(&parsed));
+        Ok(Self { anchored, compiled: compiled.map_err(|cause| unusable(cause.source().unwrap_or(&cause)))? })
     }
 
     pub fn containing(text: &str) -> Result<Self> {
@@ -73,13 +76,29 @@ mod tests {
 
     #[test]
     fn it_matches_what_the_expression_between_anchors_does() {
-        let pieces = ["", ".*", ".*?", ".+", "a", "b*", "(a|b)", "a|b", r"\b", "$", "(?-s:.*)", "(?i)A", r"\n"];
+        let pieces = [
+            "",
+            ".*",
+            ".*?",
+            ".+",
+            "a",
+            "b*",
+            "(a|b)",
+            "a|b",
+            r"\b",
+            "$",
+            "(?-s:.*)",
+            "(?i)A",
+            r"\n",
+            "(?:a+)?",
+            "(?:b{2})?",
+        ];
         let texts = (0..4).flat_map(|length| std::iter::repeat_n("ab\né".chars(), length).multi_cartesian_product());
         let texts = texts.map(String::from_iter).collect_vec();
         for (first, middle, last) in iproduct!(pieces, pieces, ["", ".*", "a"]) {
             let source = [first, middle, last].concat();
             let (pattern, plain) =
-                (Pattern::new(&source).unwrap(), Regex::new(&format!(r"\A(?s:{source})\z")).unwrap());
+                (Pattern::new(&source).unwrap(), regex::Regex::new(&format!(r"\A(?s:{source})\z")).unwrap());
             assert!(texts.iter().all(|text| pattern.is_match(text) == plain.is_match(text)), "{source}");
         }
     }

@@ -5,9 +5,8 @@ use std::time::Duration;
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
 use futures::StreamExt;
-use futures::future::OptionFuture;
 use http_body_util::BodyDataStream;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::failure::Failure;
 use super::memory::Reservation;
@@ -17,6 +16,7 @@ pub(super) const READ_TIMEOUT: Duration = Duration::from_secs(30);
 const LARGEST_ADVANCE: usize = 4 << 20;
 /// A sender that takes longer holds only as much as it has sent.
 const ADVANCE_TIME: Duration = Duration::from_millis(500);
+const CHUNK_OVERHEAD: usize = 64;
 const DISCARD_WAIT: Duration = Duration::from_millis(200);
 
 /// A body as it arrived. It is joined by the thread that decodes it, which then finds it in its cache.
@@ -24,6 +24,14 @@ const DISCARD_WAIT: Duration = Duration::from_millis(200);
 /// A buffer that grew with the chunks would leave its smaller selves behind, and one of the declared size would take
 /// memory for bytes that may never come.
 pub(super) type Chunks = Vec<Bytes>;
+
+/// Memory for the part of a body that is still to come.
+#[derive(Clone, Copy)]
+enum Advance {
+    NotAsked,
+    Until(Instant),
+    Over,
+}
 
 /// `declared` gives the length of the whole body, if the headers or its first chunk tell it.
 /// `memory` grows to hold the chunks and their joined copy.
@@ -35,35 +43,38 @@ pub(super) async fn read(
 ) -> Result<Chunks, Failure> {
     let reading = async {
         let (mut stream, mut chunks, mut len) = (BodyDataStream::new(body), Chunks::new(), 0);
-        // Until when it keeps the memory for the part that is still to come.
-        let (mut advance_ends, mut may_ask_ahead) = (None, true);
+        let mut advance = Advance::NotAsked;
         loop {
             let whole = declared(chunks.first().map_or(&[], |first| first));
-            let needed = |len: usize| 2 * len + size_of::<Bytes>() * chunks.len().max(64);
-            match whole {
-                _ if whole.unwrap_or(0).max(len) > limit => return Err(Failure::TooLarge),
-                Some(whole @ ..=LARGEST_ADVANCE) if std::mem::take(&mut may_ask_ahead) => {
-                    memory.grow_to(needed(whole)).await?;
-                    advance_ends = Some(Instant::now() + ADVANCE_TIME);
-                }
-                _ => {}
+            if whole.unwrap_or(0).max(len) > limit {
+                return Err(Failure::TooLarge);
+            }
+            let needed = |len: usize| 2 * len + CHUNK_OVERHEAD * chunks.len().max(64);
+            if let (Advance::NotAsked, Some(whole @ ..=LARGEST_ADVANCE)) = (advance, whole) {
+                memory.grow_to(needed(whole)).await?;
+                advance = Advance::Until(Instant::now() + ADVANCE_TIME);
             }
             memory.grow_to(needed(len)).await?;
-            let next = tokio::select! {
-                biased;
-                next = stream.next() => next,
-                Some(()) = OptionFuture::from(advance_ends.map(sleep_until)) => {
-                    advance_ends = None;
-                    memory.shrink_to(needed(len));
-                    stream.next().await
-                }
+            let next = match advance {
+                Advance::Until(end) => timeout_at(end, stream.next()).await,
+                Advance::NotAsked | Advance::Over => Ok(stream.next().await),
             };
-            let Some(chunk) = next.transpose().map_err(Failure::Interrupted)? else { return Ok(chunks) };
-            len += chunk.len();
-            chunks.push(chunk);
+            match next {
+                Ok(None) => return Ok(chunks),
+                Ok(Some(chunk)) => len += chunks.push_mut(detached(chunk.map_err(Failure::Interrupted)?)).len(),
+                Err(_elapsed) => {
+                    memory.shrink_to(needed(len));
+                    advance = Advance::Over;
+                }
+            }
         }
     };
     timeout(READ_TIMEOUT, reading).await.unwrap_or(Err(Failure::TooSlow))
+}
+
+/// A small chunk would keep the whole buffer alive that it was read into.
+fn detached(chunk: Bytes) -> Bytes {
+    if chunk.len() < 4096 { Bytes::copy_from_slice(&chunk) } else { chunk }
 }
 
 /// Reads the rest of a refused body into nothing. Closing on a sender that is still writing would show it a lost

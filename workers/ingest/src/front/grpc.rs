@@ -1,7 +1,7 @@
 //! OTLP/gRPC, and the health check that load balancers call.
 //!
 //! A unary call is one length-prefixed message each way. It is unframed here and not by tonic's server, which reads
-//! and inflates a message before a handler could reserve memory for it, and keeps no compressed copy for the journal.
+//! and inflates a message before a handler could reserve memory for it.
 
 use std::convert::Infallible;
 use std::future::ready;

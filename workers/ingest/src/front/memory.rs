@@ -15,25 +15,36 @@ use crate::pool::{Claim, Pool};
 /// The Collector gives up on a gRPC request after 5 seconds, and a refusal is better than that.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
+/// What a connection may have read ahead for a request that waits. Those get as much memory again as the pool has.
+pub const READ_AHEAD_BYTES: usize = 64 << 10;
+
 pub(super) struct Memory {
     pool: Arc<Pool>,
     overdraft: Arc<Semaphore>,
+    waiting_room: Arc<Semaphore>,
 }
 
 /// Given back when dropped.
 pub(super) struct Reservation {
     claim: Claim,
     overdraft: Arc<Semaphore>,
+    waiting_room: Arc<Semaphore>,
     overdrawn: Option<OwnedSemaphorePermit>,
 }
 
 impl Memory {
     pub(super) fn new(bytes: usize) -> Self {
-        Self { pool: Pool::new(bytes), overdraft: Arc::new(Semaphore::new(1)) }
+        let waiting_room = Semaphore::new(bytes / READ_AHEAD_BYTES).into();
+        Self { pool: Pool::new(bytes), overdraft: Semaphore::new(1).into(), waiting_room }
     }
 
     pub(super) fn reservation(&self, tenant: &TenantName) -> Reservation {
-        Reservation { claim: self.pool.claim(tenant), overdraft: self.overdraft.clone(), overdrawn: None }
+        Reservation {
+            claim: self.pool.claim(tenant),
+            overdraft: self.overdraft.clone(),
+            waiting_room: self.waiting_room.clone(),
+            overdrawn: None,
+        }
     }
 }
 
@@ -58,11 +69,16 @@ impl Reservation {
         if self.overdrawn.is_some() {
             return Ok(());
         }
+        let wait = async {
+            if let Ok(_seat) = self.waiting_room.try_acquire() {
+                tokio::time::sleep(LONGEST_WAIT).await;
+            }
+        };
         tokio::select! {
             biased;
             () = self.claim.grow(bytes) => {}
             Ok(permit) = self.overdraft.clone().acquire_owned() => self.overdrawn = Some(permit),
-            () = tokio::time::sleep(LONGEST_WAIT) => return Err(Refusal::Overloaded),
+            () = wait => return Err(Refusal::Overloaded),
         }
         Ok(())
     }

@@ -37,11 +37,12 @@ impl Admission {
             let most = self.memory.capacity() / PARTS_FOR_A_BLOCKED_DAY;
             self.writer.check_not_blocked(&Partition::new(&tenant.name, day), most)?;
         }
-        self.charge(tenant, spans.len() as u64, now)?;
+        // A request that is over the rate takes no memory, and one that gets no memory is not charged.
+        self.charge(tenant, 0, now)?;
         // The flusher sees to it that half the memory comes free.
         let (mut claim, bytes) = (self.memory.claim(&tenant.name), spans.memory().min(self.memory.capacity() / 2));
         tokio::time::timeout(LONGEST_WAIT_FOR_MEMORY, claim.grow(bytes)).await.map_err(|_| Refusal::Overloaded)?;
-        Ok(claim)
+        self.charge(tenant, spans.len() as u64, now).map(|()| claim)
     }
 
     /// A tenant may run a second ahead of its rate. A request of any size is let in until then.

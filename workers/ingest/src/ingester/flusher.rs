@@ -77,12 +77,10 @@ impl Flusher {
             waiting_bytes -= if is_due { backlog.bytes } else { 0 };
             is_due
         };
-        backlogs
-            .into_iter()
-            .filter(is_due)
-            .take(2 * CONCURRENT_REQUESTS - flushing.len())
-            .map(|backlog| backlog.partition)
-            .collect()
+        backlogs.retain(is_due);
+        // The oldest go first, so that one tenant's many days cannot keep another's waiting.
+        backlogs.sort_by_key(|backlog| backlog.since);
+        backlogs.into_iter().take(2 * CONCURRENT_REQUESTS - flushing.len()).map(|backlog| backlog.partition).collect()
     }
 
     async fn flush(self, partition: Partition) -> Partition {

@@ -43,7 +43,7 @@ async fn open_queue(url: &Option<String>) -> anyhow::Result<Arc<dyn Queue>> {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(crate) enum EngineChoice {
-    /// DataFusion, in this process
+    /// In this process
     Embedded,
     /// Athena, for every scan
     Athena,

@@ -1,4 +1,4 @@
-//! Threads that give way to the others, for work that nobody is waiting on or that a busy tenant has caused.
+//! Threads that give way to the others, for work that no query is waiting on, or that a busy tenant has caused.
 
 use thread_priority::{ThreadPriority, set_current_thread_priority};
 use tokio::runtime::{Builder, Handle, Runtime};

@@ -11,16 +11,17 @@ use axum::serve::Listener as Accept;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::service::TowerToHyperService;
+use spanlake_ingest::READ_AHEAD_BYTES;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::{Args, Role};
 
-/// What one connection may have read ahead of its requests: HTTP/1's buffer, or HTTP/2's window. By default those are
-/// 400 KiB and 1 MiB, and a thousand waiting senders would take more memory than all the spans that are buffered.
-const READ_AHEAD_BYTES: usize = 128 << 10;
-/// It holds the longest URL.
+/// About what a connection holds beyond its requests' reservations.
+const CONNECTION_BYTES: usize = 128 << 10;
+const HTTP2_STREAMS: u32 = 128;
+/// It holds the longest URL. At the default of 400 KiB, a thousand senders would take more than all buffered spans.
 const HTTP1_BUFFER_BYTES: usize = 80 << 10;
 /// How long the requests of a connection that must close have to end.
 const CLOSING_TIME: Duration = Duration::from_secs(30);
@@ -63,10 +64,16 @@ impl Listener {
     ) -> anyhow::Result<()> {
         let mut http = Builder::new(TokioExecutor::new());
         http.http1().max_buf_size(HTTP1_BUFFER_BYTES);
-        http.http2().initial_connection_window_size(READ_AHEAD_BYTES as u32);
+        // The connection's window has room for every stream's, so a request that waits never blocks the others.
+        let window = READ_AHEAD_BYTES as u32;
+        http.http2()
+            .max_concurrent_streams(HTTP2_STREAMS)
+            .initial_stream_window_size(window)
+            .initial_connection_window_size(HTTP2_STREAMS * window);
         // Giving the state now builds the routes once, and not for each request.
         let service = TowerToHyperService::new(routes.with_state(()));
-        let most_kept = memory_bytes / READ_AHEAD_BYTES;
+        // Two ports must leave enough open files for the store.
+        let most_kept = (memory_bytes / CONNECTION_BYTES).min(rlimit::increase_nofile_limit(u64::MAX)? as usize / 4);
         let (mut connections, mut kept) = (JoinSet::new(), BTreeMap::<u64, CancellationToken>::new());
         for number in 0.. {
             let (socket, _) = tokio::select! {
