@@ -4,6 +4,7 @@ import json
 import struct
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 from harness import otlp
@@ -76,9 +77,12 @@ def test_endless_methods_and_weights_keep_their_totals(store: Path) -> None:
     with Server("--store", store, "--roles", "ingest,gateway") as server:
         server.client.send(spans, batch=10_000)
         run("compact", "--store", store)
-        listed = server.client.stats("http", within=hour, limit=100_000)
-        assert (len(listed), sum(row["count"] for row in listed)) == (25_001, 30_000)
-        assert all(row["may_be_short"] for row in listed)
+        [rollup] = store.glob("rollups/*/*/*.parquet")
+        assert 25_000 < pq.read_table(rollup, partitioning=None, filters=[("period_s", "=", 3600)]).num_rows < 25_010
+        rolled_up = server.client.get("/api/v1/stats/operations", within=hour)
+        assert rolled_up["source"]["rolled_up_spans"] == sum(row["count"] for row in rolled_up["rows"]) == 30_000
+        assert all(row["may_be_short"] for row in rolled_up["rows"])
+        assert len(server.client.stats("http", within=hour, limit=100_000)) == 30_000
         assert [row["count"] for row in server.client.stats("services", within=hour)] == [30_000]
     run("verify", "--store", store)
 
