@@ -28,7 +28,7 @@ class Figures:
 
     values: dict[str, float] = field(default_factory=dict)
     wrong: set[str] = field(default_factory=set)
-    """The measures that have no value because an answer was wrong."""
+    """The measures for which an answer was wrong. That fails spanlake, and a peer's time still counts against it."""
 
 
 class Stopwatch:
@@ -54,25 +54,24 @@ class Reader(Protocol):
         """None where the system has no such query."""
 
 
-class WrongAnswer(Exception):
-    pass
-
-
-def milliseconds_for(reader: Reader, question: Question) -> float | None:
+def milliseconds_for(reader: Reader, question: Question, figures: Figures) -> float | None:
+    """A wrong answer is noted in `figures`."""
     reader.stopwatch.seconds = 0
     answer = reader.answer(question)
     if answer is not None and not question.is_right(answer, reader.exact):
-        raise WrongAnswer(f"{question!s:.1000}\nwas answered by {answer!s:.1000}")
+        if question.title not in figures.wrong:
+            print(f"  {question!s:.1000}\nwas answered by {answer!s:.1000}")
+        figures.wrong.add(question.title)
     return None if answer is None else reader.stopwatch.seconds * 1000
 
 
 def time_queries(reader: Reader, questions: Mapping[str, Sequence[Question]], figures: Figures) -> None:
-    """The median of each kind, after the warm-ups. One wrong answer voids its kind."""
+    """The median of each kind, after the warm-ups."""
     for title, of_one_kind in questions.items():
         try:
-            times = [ms for question in of_one_kind if (ms := milliseconds_for(reader, question)) is not None]
-        except (WrongAnswer, HttpError) as wrong:
-            print(f"  {title}: {wrong}")
+            times = [ms for question in of_one_kind if (ms := milliseconds_for(reader, question, figures)) is not None]
+        except HttpError as error:
+            print(f"  {title}: {error}")
             figures.wrong.add(title)
         else:
             if times[WARM_UPS:]:

@@ -65,17 +65,18 @@ def render(results: Mapping[str, Figures], spans: int) -> str:
 
 
 def _figure(measure: Measure, figures: Figures) -> str:
-    if measure.title in figures.wrong:
-        return "wrong answer"
+    flaw = "(wrong answer)" if measure.title in figures.wrong else ""
     if (value := figures.values.get(measure.title)) is None:
-        return ""
-    return f"{value:,.{0 if value >= 100 else 1}f} {measure.unit}".strip()
+        return flaw
+    return f"{value:,.{0 if value >= 100 else 1}f} {measure.unit} {flaw}".strip()
 
 
 def _verdict(measure: Measure, target: Target | None, results: Mapping[str, Figures]) -> str:
     own = results.get("spanlake", Figures()).values
     if target is None or (value := own.get(measure.title)) is None:
         return ""
+    if measure.title in results["spanlake"].wrong:
+        return "MISSED: wrong answer"
     peers = {name: f.values[measure.title] for name, f in results.items() if measure.title in f.values}
     del peers["spanlake"]
     references = {"": 1.0, OWN_RATE: own[RATE], **peers}

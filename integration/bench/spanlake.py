@@ -7,7 +7,7 @@ import statistics
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -52,9 +52,8 @@ def measure(
     with Server("--store", store) as server:
         time_queries(_Reader(server.client.url), questions, figures)
     if "busy" in extras:
-        right = {title: kind for title, kind in questions.items() if title not in figures.wrong}
         with Server("--store", shutil.copytree(store, scratch)) as server:
-            values[SLOWDOWN] = _slowdown(server.client.url, workload.later, right)
+            values[SLOWDOWN] = _slowdown(server.client.url, workload.later, questions, figures)
     if "lone" in extras:
         with Server("--store", _emptied(scratch)) as server:
             times = _acknowledgements(server.client.url, workload.protobuf)
@@ -116,21 +115,22 @@ def _acknowledgements(url: str, load: Load) -> list[float]:
     return sorted(times)
 
 
-def _slowdown(url: str, load: Load, questions: Mapping[str, Sequence[q.Question]]) -> float:
+def _slowdown(url: str, load: Load, questions: Mapping[str, Sequence[q.Question]], figures: Figures) -> float:
     """How many times longer the worst of the four everyday queries takes while later spans arrive at full rate."""
     titles = (q.TraceById.title, q.RareValue.title, q.SlowTraces.title, q.P95Table.title)
-    rounds = list(zip(*(questions[title] for title in titles if title in questions), strict=False))
+    rounds = list(zip(*(questions[title] for title in titles), strict=False))
     reader = _Reader(url)
     idle: dict[str, list[float]] = defaultdict(list)
     busy: dict[str, list[float]] = defaultdict(list)
 
     def ask(round_: Sequence[q.Question], times: dict[str, list[float]]) -> None:
         for question in round_:
-            times[question.title].append(milliseconds_for(reader, question) or 0)
+            times[question.title].append(milliseconds_for(reader, question, figures) or 0)
 
     for round_ in rounds * 3:
         ask(round_, idle)
-    with ThreadPoolExecutor(1) as pool:
+    # In this process, the senders would keep the interpreter from the thread that holds the stopwatch.
+    with ProcessPoolExecutor(1) as pool:
         sending = pool.submit(post_all, load, url)
         for round_ in cycle(rounds):
             ask(round_, busy)

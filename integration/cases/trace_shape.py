@@ -82,6 +82,24 @@ def a_shared_span_id_with_no_parent(s: Scene) -> None:
 
 
 @case
+def the_sides_of_a_call_share_an_id_across_an_hour(s: Scene) -> Flushes:
+    client, stock = s.span(kind="client", start=NOON + 20 * SECOND), f"{s.service}-stock"
+    s.send(client)
+    yield
+    s.send(s.span(service=stock, kind="server", trace_id=client.trace_id, span_id=client.span_id, start=NOON - 1))
+    s.calls({"server": stock, "count": 1})
+
+
+@case
+def a_parent_is_far_earlier_than_its_child(s: Scene) -> Flushes:
+    parent = s.span(start=NOON - 5 * HOUR - HOUR // 2)
+    s.send(parent)
+    yield
+    s.send(s.span(service=f"{s.service}-later", parent=parent, start=parent.start + HOUR))
+    s.calls({"server": f"{s.service}-later", "count": 1})
+
+
+@case
 def a_span_id_is_unique_only_within_its_trace(s: Scene) -> None:
     parent = s.span()
     s.send(parent, s.span(service=f"{s.service}-stranger", parent_id=parent.span_id))

@@ -148,10 +148,17 @@ def _holds(values: list[Any], sign: str, operand: Any) -> bool:
     return any(ORDERS[sign](value, operand) for value in candidates)
 
 
+def _holds_between(values: list[Any], sign: str, others: list[Any]) -> bool:
+    operands = (operand for of_its_type in ("", 0, True) for operand in _comparable(others, of_its_type))
+    return any(_holds(values, sign, operand) for operand in operands)
+
+
+def _any_attribute(random: Random) -> tuple[str, Values]:
+    return attribute(random.choice(["span", "", "resource", "event", "link", "instrumentation"]), random.choice(KEYS))
+
+
 def comparison(random: Random) -> Condition:
-    name, values = attribute(
-        random.choice(["span", "", "resource", "event", "link", "instrumentation"]), random.choice(KEYS)
-    )
+    name, values = _any_attribute(random)
     operands: Sequence[Any] = SCALARS
     match random.randrange(12):
         case 0:
@@ -167,6 +174,9 @@ def comparison(random: Random) -> Condition:
             return random.choice([roots, roots, orphans])
         case 3 | 4 | 5 | 6:
             name, values, operands = random.choice(INTRINSICS)
+        case 7:
+            (other, others), between = _any_attribute(random), random.choice(["!=", *ORDERS])
+            return f"{name} {between} {other}", lambda t, s: _holds_between(values(t, s), between, others(t, s))
     operand = random.choice(operands)
     sign = random.choice(["=", "!="] + ([] if isinstance(operand, bool) else list(ORDERS)))
     if isinstance(operand, str) and random.random() < 0.3:

@@ -134,6 +134,15 @@ def test_a_search_that_reads_too_many_traces_says_so_and_can_go_on(server: Serve
     assert ([row["trace_id"] for row in rest["traces"]], rest["next_cursor"]) == ([slow.trace_id], None)
 
 
+def test_two_long_arrays_are_not_compared_in_pairs(server: Server) -> None:
+    evens, odds = list(range(0, 600_000, 2)), list(range(1, 600_000, 2))
+    apart = span(start=WITHIN.start, attributes={"a": evens, "b": odds})
+    meeting = span(start=WITHIN.start, attributes={"a": evens, "b": [*odds, 300_000.0]})
+    server.client.send([apart, meeting])
+    # 90 billion pairs would outlast the client's timeout.
+    assert [row["trace_id"] for row in server.client.search(q="{ .a = .b }", within=WITHIN)] == [meeting.trace_id]
+
+
 def test_a_group_for_each_span_takes_bounded_time_and_memory(server: Server) -> None:
     root = span(start=WITHIN.start)
     request, (trace_id, parent) = otlp.to_request([root]), (root.proto.trace_id, root.proto.span_id)

@@ -11,7 +11,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-const ENTRIES_PER_CHUNK: u64 = 512;
+/// Chunks are padded to the longest, which wastes 5% at this size, and more below it.
+const ENTRIES_PER_CHUNK: u64 = 2048;
 const SLOTS_PER_ENTRY: u64 = 1024;
 const SLOTS_PER_CHUNK: u64 = ENTRIES_PER_CHUNK * SLOTS_PER_ENTRY;
 /// An entry in the making keeps its target in the low bits of its hash.

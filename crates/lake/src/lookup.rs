@@ -14,6 +14,7 @@ use spanlake_model::batch::{Columns, without_unused_texts};
 
 use crate::hash_index::IndexShape;
 use crate::manifest::FileEntry;
+use crate::parquet_file::ParquetFile;
 use crate::span_file::SpanFile;
 use crate::{Error, Lake, ObjectId, Result, TenantName, compute, concurrently};
 
@@ -21,6 +22,8 @@ use crate::{Error, Lake, ObjectId, Result, TenantName, compute, concurrently};
 const CACHED_INDEX_BYTES: u64 = 512 << 10;
 /// A few rows hold on to all the texts of their row group. Past this much, a lookup takes the time to let those go.
 const BRIEF_LOOKUP_BYTES: usize = 4 << 20;
+/// This many traces lie all over a file, or seem to. Then one request for it costs less than two for each row group.
+const WIDESPREAD_TRACES: usize = 2_000;
 
 impl Lake {
     /// Each of the sorted `hashes` with each of its targets in an index.
@@ -126,7 +129,7 @@ impl<'a> Lookup<'a> {
     pub async fn run<'f>(&self, files: &'f [Arc<FileEntry>]) -> Result<Found> {
         let mut by_index = BTreeMap::<_, Vec<&FileEntry>>::new();
         files.iter().for_each(|file| by_index.entry(file.index_place()).or_default().push(file));
-        if by_index.is_empty() {
+        if by_index.is_empty() || self.traces.is_empty() {
             return Ok(Found::default());
         }
         let digests: Arc<[u64]> = self.traces.iter().map(TraceId::digest).sorted_unstable().collect();
@@ -172,17 +175,26 @@ impl<'a> Lookup<'a> {
         let file = SpanFile::open(self.lake, self.tenant, entry).await?;
         let blocks = blocks.unwrap_or_else(|| (0..=u16::MAX).collect());
         let groups = (0..file.groups.len()).filter(|group| !self.skipped_groups.contains(&(entry.id, *group)));
-        let candidates =
-            groups.map(|group| (group, file.rows_in_blocks(group, &blocks))).filter(|(_, rows)| !rows.is_empty());
-        let batches = concurrently(candidates.map(|(group, rows)| self.read(&file, group, rows))).await?;
-        Ok(batches.into_iter().flatten().collect())
+        let candidates = groups.map(|group| (group, file.rows_in_blocks(group, &blocks)));
+        let (groups, rows): (Vec<_>, Vec<_>) = candidates.filter(|(_, rows)| !rows.is_empty()).unzip();
+        let fetched = match self.traces.len() >= WIDESPREAD_TRACES && groups.len() > 1 {
+            true => file.parquet.prefetch(self.lake, &groups, &[&["trace_id"], self.columns].concat()).await?,
+            false => None,
+        };
+        let read = |(group, rows)| self.read(fetched.as_ref().unwrap_or(&file.parquet), group, rows);
+        Ok(concurrently(groups.into_iter().zip(rows).map(read)).await?.into_iter().flatten().collect())
     }
 
-    async fn read(&self, file: &SpanFile, group: usize, candidates: Vec<Range<usize>>) -> Result<Option<RecordBatch>> {
+    async fn read(
+        &self,
+        file: &ParquetFile,
+        group: usize,
+        candidates: Vec<Range<usize>>,
+    ) -> Result<Option<RecordBatch>> {
         if self.is_cut.load(Ordering::Relaxed) {
             return Ok(None);
         }
-        let batch = file.parquet.read(self.lake, group, &["trace_id"], Some(&candidates)).await?;
+        let batch = file.read(self.lake, group, &["trace_id"], Some(&candidates)).await?;
         let ids = batch.trace_ids();
         let matches = candidates.into_iter().flatten().enumerate().filter(|(at, _)| self.traces.contains(&ids.at(*at)));
         let mut rows: Vec<_> = matches.map(|(_, row)| row..row + 1).collect();
@@ -195,7 +207,7 @@ impl<'a> Lookup<'a> {
         if rows.is_empty() {
             return Ok(None);
         }
-        let mut batch = file.parquet.read(self.lake, group, self.columns, Some(&rows)).await?;
+        let mut batch = file.read(self.lake, group, self.columns, Some(&rows)).await?;
         if self.bytes.load(Ordering::Relaxed) > BRIEF_LOOKUP_BYTES {
             // Reads of a folder never wait, so nothing else would let the thread's other tasks run.
             batch = compute(|| without_unused_texts(&batch));

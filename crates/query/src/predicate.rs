@@ -164,7 +164,8 @@ impl Test {
     }
 }
 
-fn order(value: &Scalar, operand: &Scalar) -> Option<Ordering> {
+/// `None` for values of different [`ValueType`]s.
+pub(crate) fn order(value: &Scalar, operand: &Scalar) -> Option<Ordering> {
     match (value, operand) {
         (Scalar::Text(value), Scalar::Text(operand)) => Some(value.cmp(operand)),
         (Scalar::Bool(value), Scalar::Bool(operand)) => Some(value.cmp(operand)),

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 use spanlake_model::batch::{Columns, optional};
 use spanlake_model::time::{MINUTE, floor_to};
-use spanlake_model::{Dimension, Nanos, TimeRange};
+use spanlake_model::{Dimension, Nanos, TimeRange, TraceId};
 
 use crate::combinations::Combinations;
 use crate::rollup::{Digest, Key, Rollup};
@@ -57,7 +57,7 @@ struct Role {
 
 #[derive(Clone, Copy)]
 struct Span {
-    trace: u64,
+    trace: TraceId,
     id: i64,
     /// Zero for a root.
     parent: i64,
@@ -88,7 +88,7 @@ impl Traces {
             let (is_server, is_client) = (role.kind == "server", role.kind == "client");
             let role = self.roles.insert_full(role).0 as u32;
             Span {
-                trace: 0,
+                trace: TraceId([0; 16]),
                 id: 0,
                 parent: 0,
                 start: 0,
@@ -105,7 +105,7 @@ impl Traces {
             ["span_id", "parent_span_id", "start_ns", "duration_ns"].map(|name| batch.ints(name));
         let traces = batch.trace_ids();
         self.spans.extend(combinations.of_row.iter().enumerate().map(|(row, combination)| Span {
-            trace: traces.at(row).digest(),
+            trace: traces.at(row),
             id: ids.value(row),
             parent: optional(parents, row).unwrap_or(0),
             start: starts.value(row),
@@ -115,8 +115,30 @@ impl Traces {
         }));
     }
 
+    pub(super) fn with_children(&mut self) -> HashSet<TraceId> {
+        self.having(|_, span| span.is_child)
+    }
+
+    /// The traces that have a child whose parent has not been added.
+    pub(super) fn with_orphans(&mut self) -> HashSet<TraceId> {
+        self.having(|trace, span| span.is_child && span.parent != 0 && with_id(trace, span.parent).next().is_none())
+    }
+
+    fn having(&mut self, is_wanted: impl Fn(&[Span], &Span) -> bool) -> HashSet<TraceId> {
+        self.sort();
+        let traces = self.spans.chunk_by(|a, b| a.trace == b.trace);
+        traces.filter(|trace| trace.iter().any(|span| is_wanted(trace, span))).map(|trace| trace[0].trace).collect()
+    }
+
+    /// A stable sort only has to merge what was added since the last one.
+    fn sort(&mut self) {
+        self.spans.sort_by_key(|span| u128::from_le_bytes(span.trace.0));
+        let traces = self.spans.chunk_by_mut(|a, b| a.trace == b.trace);
+        traces.for_each(|trace| trace.sort_unstable_by_key(|span| (span.id, span.start)));
+    }
+
     pub(super) fn edges(mut self) -> Rollup {
-        self.spans.sort_unstable_by_key(|span| (span.trace, span.id, span.start));
+        self.sort();
         // Raw files may hold a span twice.
         self.spans.dedup_by(|span, kept| {
             let is_same = (span.trace, span.id, span.start, span.role) == (kept.trace, kept.id, kept.start, kept.role);
@@ -149,22 +171,14 @@ impl Traces {
         edges
     }
 
-    /// The service of the span's parent, if that is another one. `trace` is sorted by span id.
+    /// The service of the span's parent, if that is another one.
     ///
     /// Some tracers give both sides of a call one id. Then the server span is the child of the client span,
     /// and a span that names the shared id belongs to the side in its own service, or else to the server.
     fn calling_service(&self, trace: &[Span], child: &Span) -> Option<u32> {
-        // No real trace has more spans under one id; looking at all would make a hostile one quadratic.
-        const MAX_SHARERS: usize = 8;
-        let with_id = |id| {
-            trace[trace.partition_point(|span| span.id < id)..]
-                .iter()
-                .take_while(move |span| span.id == id)
-                .take(MAX_SHARERS)
-        };
-        let other_side = child.is_server.then(|| with_id(child.id).find(|span| span.is_client)).flatten();
-        let parent = other_side
-            .or_else(|| with_id(child.parent).min_by_key(|span| (span.service != child.service, !span.is_server)));
+        let other_side = child.is_server.then(|| with_id(trace, child.id).find(|span| span.is_client)).flatten();
+        let named = || with_id(trace, child.parent).min_by_key(|span| (span.service != child.service, !span.is_server));
+        let parent = other_side.or_else(named);
         parent.map(|parent| parent.service).filter(|service| *service != child.service)
     }
 
@@ -179,6 +193,13 @@ impl Traces {
         (key[Dimension::Client], key[Dimension::Service]) = (client, server);
         key
     }
+}
+
+/// `trace` is sorted by span id.
+fn with_id(trace: &[Span], id: i64) -> impl Iterator<Item = &Span> {
+    // No real trace has more spans under one id; looking at all would make a hostile one quadratic.
+    const MAX_SHARERS: usize = 8;
+    trace[trace.partition_point(|span| span.id < id)..].iter().take_while(move |span| span.id == id).take(MAX_SHARERS)
 }
 
 fn role_of(batch: &RecordBatch, row: usize) -> Role {

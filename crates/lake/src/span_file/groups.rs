@@ -6,7 +6,7 @@ use super::BLOCK_ROWS;
 
 /// Reading one span decodes its row group's dictionaries, which keeps row groups this small.
 pub(super) const MAX_GROUP_ROWS: usize = 16 * BLOCK_ROWS;
-const MAX_GROUP_OTLP_BYTES: usize = 24 << 20;
+const MAX_GROUP_OTLP_BYTES: usize = 12 << 20;
 /// Services with under a hundredth of a file's rows, within these bounds, share a row group. Its overhead would outweigh them.
 const TINY_SERVICE_ROWS: [usize; 2] = [512, BLOCK_ROWS];
 

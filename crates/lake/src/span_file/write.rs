@@ -43,6 +43,15 @@ const UNCOMPRESSED: [&str; 13] = [
     "messaging_system",
 ];
 
+/// The columns in which a level above 1 saves more in bytes than it costs in time.
+const ZSTD_LEVELS: [(&str, i32); 5] = [
+    ("start_ns", 2),
+    ("string_attributes.key_value.key", 4),
+    ("string_attributes.key_value.value", 2),
+    ("int_attributes.key_value.value", 2),
+    ("events.list.element.offset_ns", 4),
+];
+
 static PROPERTIES: LazyLock<WriterProperties> = LazyLock::new(|| {
     let path = |dotted: &str| ColumnPath::new(dotted.split('.').map(str::to_owned).collect());
     // Dictionary codes are so small that one page for a row group is as quick to read from as several.
@@ -69,9 +78,10 @@ static PROPERTIES: LazyLock<WriterProperties> = LazyLock::new(|| {
     for column in ["service", "start_ns", "duration_ns", "status"] {
         properties = properties.set_column_statistics_enabled(path(column), EnabledStatistics::Chunk);
     }
-    // In most files nothing else is as large and has as much to gain.
-    let thorough = Compression::ZSTD(ZstdLevel::try_new(3).expect("zstd has that level"));
-    properties = properties.set_column_compression(path("string_attributes.key_value.value"), thorough);
+    for (column, level) in ZSTD_LEVELS {
+        let level = ZstdLevel::try_new(level).expect("zstd has that level");
+        properties = properties.set_column_compression(path(column), Compression::ZSTD(level));
+    }
     for column in UNCOMPRESSED {
         properties = properties.set_column_compression(path(column), Compression::UNCOMPRESSED);
     }

@@ -1,10 +1,14 @@
 //! What stands between braces, and how much of it a [`Predicate`] can say.
 
+use std::cmp::Ordering;
+use std::mem::discriminant;
+
+use itertools::Itertools;
 use spanlake_model::otlp::AnyValue;
 use spanlake_model::{Dimension, Scalar};
 
 use super::Source;
-use crate::predicate::ValueType;
+use crate::predicate::{ValueType, order};
 use crate::{Field, Operator, Predicate, Test};
 
 #[derive(Clone, Debug)]
@@ -39,6 +43,20 @@ impl Sign {
             Self::Is(operator) => Comparison::Passes(Test::Compare(operator, operand)),
             Self::NotEqual => Comparison::Fails(ValueType::of(&operand), Test::Compare(Operator::Equal, operand)),
         }
+    }
+
+    /// Whether `left` passes against some element of `right`.
+    pub(super) fn holds_between(self, left: &[AnyValue], right: &[AnyValue]) -> bool {
+        let mut of_each_type = left.iter().flat_map(Scalar::elements).into_group_map_by(discriminant);
+        of_each_type.values_mut().for_each(|values| values.sort_by(|a, b| order(a, b).unwrap_or(Ordering::Equal)));
+        right.iter().flat_map(Scalar::elements).any(|operand| {
+            // The least, the nearest and the greatest decide for all, so two long arrays are not compared in pairs.
+            let deciding = of_each_type.values().flat_map(|values| {
+                let nearest = values.partition_point(|value| order(value, &operand) == Some(Ordering::Less));
+                [values.first(), values.get(nearest), values.last()]
+            });
+            self.with(operand.clone().into_owned()).accepts(deciding.flatten().cloned())
+        })
     }
 
     /// The sign that says the same with its sides swapped.

@@ -96,10 +96,9 @@ fn compile<'a>(condition: &'a Condition, batches: &[RecordBatch]) -> Filter<'a> 
         Condition::Computed(source, comparison) => {
             Box::new(move |trace, at| comparison.accepts_values(&trace.values(source, at)))
         }
-        Condition::Between(left, sign, right) => Box::new(move |trace, at| {
-            let (left, right) = (trace.values(left, at), trace.values(right, at));
-            right.iter().flat_map(Scalar::elements).any(|operand| sign.with(operand.into_owned()).accepts_values(&left))
-        }),
+        Condition::Between(left, sign, right) => {
+            Box::new(move |trace, at| sign.holds_between(&trace.values(left, at), &trace.values(right, at)))
+        }
         Condition::All(parts) => {
             let parts = compile_each(parts);
             Box::new(move |trace, at| parts.iter().all(|part| part(trace, at)))
