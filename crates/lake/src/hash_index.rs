@@ -76,6 +76,11 @@ impl IndexShape {
         self.at..self.at + self.chunks * self.chunk_bytes
     }
 
+    /// About how many chunks a lookup of so many hashes reads.
+    pub(crate) fn chunks_for(&self, hashes: usize) -> u64 {
+        self.chunks.min(hashes as u64)
+    }
+
     /// The chunk that holds `hash`. It never falls as `hash` rises.
     pub fn chunk_of(&self, hash: u64) -> u64 {
         self.slot(hash) / SLOTS_PER_CHUNK
@@ -94,9 +99,9 @@ impl IndexShape {
             body.split_first_chunk().map(|(count, bits)| (count, BitReader::new(bits))).ok_or(BadChunk)?;
         let (mut value, mut wanted) = (self.first_value(chunk), hashes);
         let first_value = |hash: &u64| self.slot(*hash) * self.targets;
-        let mut next_wanted = first_value(&hashes[0]);
+        let (mut next_wanted, rice_bits) = (first_value(&hashes[0]), self.rice_bits());
         for _ in 0..u32::from_le_bytes(*count) {
-            value += bits.rice(self.rice_bits());
+            value += bits.rice(rice_bits);
             if value < next_wanted {
                 continue;
             }

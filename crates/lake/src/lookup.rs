@@ -143,12 +143,15 @@ impl<'a> Lookup<'a> {
     }
 
     /// Of `files`, which share a merged index or have none, those that may hold a trace, each with the digests to try.
+    /// For many traces in a few of its files, their own indexes are less to read.
     async fn candidates<'f>(
         &self,
         files: &[&'f FileEntry],
         digests: &Arc<[u64]>,
     ) -> Result<Vec<(&'f FileEntry, Arc<[u64]>)>> {
-        let found = match files[0].index_place().zip(files[0].state.indexed) {
+        let own_chunks: u64 = files.iter().map(|file| file.summary.trace_index.chunks_for(digests.len())).sum();
+        let indexed = files[0].state.indexed.filter(|indexed| indexed.shape.chunks_for(digests.len()) < own_chunks);
+        let found = match files[0].index_place().zip(indexed) {
             Some((place, indexed)) => {
                 unless_lost(self.lake.look_up(&place.key(self.tenant), &indexed.shape, digests).await)?
             }

@@ -27,6 +27,18 @@ pub(crate) fn put_bytes(field: u32, value: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(value);
 }
 
+/// A packed field of numbers that have a fixed size. It compiles to one copy, where prost makes a call for each.
+pub(crate) fn put_packed<T: Copy, const SIZE: usize>(
+    field: u32,
+    values: &[T],
+    to_bytes: impl Fn(T) -> [u8; SIZE],
+    out: &mut Vec<u8>,
+) {
+    tag(field, WireType::LengthDelimited, out);
+    varint(size_of_val(values) as u64, out);
+    out.extend(values.iter().copied().flat_map(to_bytes));
+}
+
 /// Starts a field of unknown length, betting that the length fits one byte. Returns where its content starts.
 #[inline(always)]
 pub(crate) fn open(field: u32, out: &mut Vec<u8>) -> usize {

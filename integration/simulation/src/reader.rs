@@ -166,9 +166,9 @@ impl Reader {
                 let length = records.get_u8().into();
                 let tenant = String::from_utf8_lossy(&records.split_to(length)).into_owned();
                 let length = records.get_u32_le() as usize;
-                let protobuf =
-                    lz4_flex::block::decompress_size_prepended(&records.split_to(length)).expect("it is LZ4");
-                let request = JournaledRequest::decode(protobuf.as_slice()).expect("it is protobuf");
+                let request = JournaledRequest::decode(records.split_to(length)).expect("it is protobuf");
+                let length_of_parts = records.get_u32_le() as usize;
+                records.advance(length_of_parts);
                 spans.extend(request.span_ids.into_iter().map(|id| (tenant.clone(), id)));
             }
             Ok(spans)

@@ -101,7 +101,7 @@ impl StoreArgs {
         // Beyond this, larger files gain little, and a query that has to flush first waits for seconds.
         const LARGEST_BUFFER: usize = 512 << 20;
         spanlake_ingest::Options {
-            buffer_bytes: self.memory_share(if is_alone { 3 } else { 6 }).min(LARGEST_BUFFER),
+            buffer_bytes: self.memory_share(if is_alone { 3 } else { 8 }).min(LARGEST_BUFFER),
             flush_interval,
             background,
         }

@@ -15,7 +15,7 @@ use crate::span_file::SpanFile;
 use crate::{Lake, Result, TenantName, compute};
 
 /// How many spans have their parents looked for at once.
-const CHILDREN_PER_PASS: u64 = 400_000;
+const CHILDREN_PER_PASS: u64 = 300_000;
 /// Of the spans that share a trace with those, how many are read. Only a trace of millions gets near.
 const RELATIVES_PER_PASS: Limit = Limit { rows: 2_000_000, bytes: usize::MAX };
 /// The two sides of a call that share an id start this close, whatever their clocks say.

@@ -1,11 +1,10 @@
 //! The bytes of a journal object.
 //!
-//! `SLJ`, a version byte, records, and a CRC-32 of all that. A record is the tenant's name behind one length byte,
-//! and, behind four length bytes, an LZ4 block that starts with its decompressed length. The block holds a [`Packed`]
-//! as protobuf. Numbers are little-endian.
+//! `SLJ`, a version byte, records, and a CRC-32 of all that. A record is the tenant's name behind one length byte, and
+//! a [`Packed`] as protobuf in two halves, each behind four length bytes: its numbers as they are, and its parts as an
+//! LZ4 block that starts with its decompressed length. Lengths are little-endian.
 
 use bytes::{Buf, BufMut, Bytes};
-use prost::Message;
 use spanlake_model::request::Packed;
 
 use crate::{Error, Result, TenantName};
@@ -15,8 +14,13 @@ const VERSION: u8 = 1;
 
 /// One request as it is stored. Equal requests of one tenant give equal bytes.
 pub(super) fn encode_record(tenant: &TenantName, spans: &Packed) -> Vec<u8> {
-    let (name, block) = (tenant.as_str().as_bytes(), lz4_flex::block::compress_prepend_size(&spans.encode_to_vec()));
-    [&[name.len() as u8], name, &(block.len() as u32).to_le_bytes(), &block].concat()
+    let (name, mut half) = (tenant.as_str().as_bytes(), Vec::with_capacity(spans.memory()));
+    spans.write_parts(&mut half);
+    let parts = lz4_flex::block::compress_prepend_size(&half);
+    half.clear();
+    spans.write_numbers(&mut half);
+    let length = |half: &[u8]| (half.len() as u32).to_le_bytes();
+    [&[name.len() as u8], name, &length(&half), &half, &length(&parts), &parts].concat()
 }
 
 pub(super) fn encode(records: &[Vec<u8>]) -> Bytes {
@@ -45,7 +49,7 @@ pub(super) fn decode(key: &str, object: &[u8]) -> Result<Vec<(TenantName, Packed
 fn decode_record(rest: &mut &[u8]) -> Option<(TenantName, Packed)> {
     let name_length = usize::from(rest.try_get_u8().ok()?);
     let tenant = str::from_utf8(rest.split_off(..name_length)?).ok()?.parse().ok()?;
-    let block_length = rest.try_get_u32_le().ok()? as usize;
-    let protobuf = lz4_flex::block::decompress_size_prepended(rest.split_off(..block_length)?).ok()?;
-    Some((tenant, Packed::read(&protobuf)?))
+    let mut half = || rest.try_get_u32_le().ok().and_then(|length| rest.split_off(..length as usize));
+    let (numbers, parts) = (half()?, lz4_flex::block::decompress_size_prepended(half()?).ok()?);
+    Some((tenant, Packed::read(&[numbers, &parts].concat())?))
 }

@@ -6,7 +6,7 @@
 use prost::Message;
 
 use super::parts::{Parts, cuts, range_of};
-use crate::wire_writer::{close, open, put_bytes, put_fixed64};
+use crate::wire_writer::{close, open, put_bytes, put_fixed64, put_packed};
 use crate::{Nanos, SpanId, TraceId};
 
 const TRACE_ID_BYTES: usize = size_of::<TraceId>();
@@ -26,23 +26,23 @@ pub struct Packed {
     #[prost(fixed64, repeated, tag = "5")]
     pub(crate) ends: Vec<u64>,
     /// As OTLP. The first span of a resource or a scope has that too.
-    #[prost(uint32, repeated, tag = "6")]
+    #[prost(fixed32, repeated, tag = "6")]
     pub(crate) sizes: Vec<u32>,
-    #[prost(uint32, repeated, tag = "7")]
+    #[prost(fixed32, repeated, tag = "7")]
     pub(crate) resources: Vec<u32>,
-    #[prost(uint32, repeated, tag = "8")]
+    #[prost(fixed32, repeated, tag = "8")]
     pub(crate) scopes: Vec<u32>,
-    #[prost(uint32, repeated, tag = "9")]
+    #[prost(fixed32, repeated, tag = "9")]
     pub(crate) outlines: Vec<u32>,
     /// Where the span's run of `attributes` ends.
-    #[prost(uint32, repeated, tag = "10")]
+    #[prost(fixed32, repeated, tag = "10")]
     pub(super) attribute_ends: Vec<u32>,
     /// Where its run of `events` and `event_times` ends.
-    #[prost(uint32, repeated, tag = "11")]
+    #[prost(fixed32, repeated, tag = "11")]
     pub(super) event_ends: Vec<u32>,
-    #[prost(uint32, repeated, tag = "12")]
+    #[prost(fixed32, repeated, tag = "12")]
     pub(super) attributes: Vec<u32>,
-    #[prost(uint32, repeated, tag = "13")]
+    #[prost(fixed32, repeated, tag = "13")]
     pub(super) events: Vec<u32>,
     #[prost(fixed64, repeated, tag = "14")]
     pub(super) event_times: Vec<u64>,
@@ -64,7 +64,25 @@ pub struct Packed {
 }
 
 impl Packed {
-    /// Reads what [`Message::encode`] wrote; `None` for anything else.
+    /// Appends the fields before the parts as protobuf. They are ids, times and numbers, which hardly compress.
+    pub fn write_numbers(&self, out: &mut Vec<u8>) {
+        put_bytes(1, &self.trace_ids, out);
+        for (field, values) in (2..).zip([&self.span_ids, &self.parent_ids, &self.starts]) {
+            put_packed(field, values, i64::to_le_bytes, out);
+        }
+        put_packed(5, &self.ends, u64::to_le_bytes, out);
+        for (field, values) in (6..).zip(self.numbers_of_spans().into_iter().chain([&self.attributes, &self.events])) {
+            put_packed(field, values, u32::to_le_bytes, out);
+        }
+        put_packed(14, &self.event_times, u64::to_le_bytes, out);
+    }
+
+    /// Appends the other fields.
+    pub fn write_parts(&self, out: &mut Vec<u8>) {
+        (15..).zip(self.parts()).for_each(|(field, (parts, _))| parts.write(field, out));
+    }
+
+    /// Reads the numbers and the parts, one after the other; `None` for anything else.
     pub fn read(bytes: &[u8]) -> Option<Self> {
         Self::decode(bytes).ok().filter(Self::is_consistent)
     }
@@ -136,6 +154,10 @@ impl Packed {
         }
     }
 
+    fn numbers_of_spans(&self) -> [&Vec<u32>; 6] {
+        [&self.sizes, &self.resources, &self.scopes, &self.outlines, &self.attribute_ends, &self.event_ends]
+    }
+
     /// Each kind of part, with the numbers that refer to it.
     fn parts(&self) -> [(&Parts, &[u32]); 5] {
         [
@@ -149,9 +171,7 @@ impl Packed {
 
     fn is_consistent(&self) -> bool {
         let ids_and_times = [self.span_ids.len(), self.parent_ids.len(), self.ends.len()];
-        let numbers =
-            [&self.sizes, &self.resources, &self.scopes, &self.outlines, &self.attribute_ends, &self.event_ends];
-        ids_and_times.into_iter().chain(numbers.map(Vec::len)).all(|length| length == self.len())
+        ids_and_times.into_iter().chain(self.numbers_of_spans().map(Vec::len)).all(|length| length == self.len())
             && self.trace_ids.len() == TRACE_ID_BYTES * self.len()
             && self.starts.iter().all(|start| *start >= 0)
             && self.events.len() == self.event_times.len()

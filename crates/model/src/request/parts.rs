@@ -4,11 +4,13 @@ use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 
+use crate::wire_writer::{close, open, put_bytes, put_packed};
+
 #[derive(Clone, PartialEq, prost::Message)]
 pub(crate) struct Parts {
     #[prost(bytes = "vec", tag = "1")]
     bytes: Vec<u8>,
-    #[prost(uint32, repeated, tag = "2")]
+    #[prost(fixed32, repeated, tag = "2")]
     ends: Vec<u32>,
 }
 
@@ -20,6 +22,13 @@ impl Parts {
     #[inline(always)]
     pub(crate) fn get(&self, number: u32) -> &[u8] {
         &self.bytes[range_of(&self.ends, number as usize)]
+    }
+
+    pub(super) fn write(&self, field: u32, out: &mut Vec<u8>) {
+        let message = open(field, out);
+        put_bytes(1, &self.bytes, out);
+        put_packed(2, &self.ends, u32::to_le_bytes, out);
+        close(message, out);
     }
 
     /// Whether it is in order, and has a part for each of `numbers`.

@@ -112,8 +112,11 @@ fn protobuf() {
 #[test]
 fn packed_spans() {
     let packed = Request::scan(sample().encode_to_vec().into(), TimeRange::ALL).unwrap().spans;
-    assert_eq!(Packed::read(&packed.encode_to_vec()).as_ref(), Some(&packed));
-    for_each_mutant(&packed.encode_to_vec(), |bytes| {
+    let mut written = Vec::new();
+    packed.write_numbers(&mut written);
+    packed.write_parts(&mut written);
+    assert_eq!(Packed::read(&written).as_ref(), Some(&packed));
+    for_each_mutant(&written, |bytes| {
         let Some(packed) = Packed::read(&bytes) else { return };
         let mut spans = SortedSpans::new([&packed], TimeRange::ALL);
         let rows = spans.services_and_sizes().count();
