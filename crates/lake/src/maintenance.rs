@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use spanlake_model::time::SECOND;
+use spanlake_model::time::{MINUTE, SECOND};
 use spanlake_model::{Nanos, TimeRange};
 
 use crate::compaction::{self, Merge};
@@ -16,6 +16,7 @@ use crate::{Error, Lake, Partition, Place, Result, Tenant, concurrently, rollup,
 
 /// How long one job may go on starting steps.
 const TURN: Nanos = 20 * SECOND;
+const LATE_SPANS_WAIT: Nanos = 20 * MINUTE;
 
 /// The worker that a step belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
@@ -43,6 +44,12 @@ impl Horizon {
     /// Whether a wait that only serves to batch work is over.
     pub fn has_passed(self, instant: Nanos) -> bool {
         self.urgency == Urgency::Now || instant <= self.now
+    }
+
+    /// Whether a day is over and has gone quiet. Work on a whole day would otherwise start again for each late file.
+    pub(crate) fn has_finished(self, manifest: &Manifest) -> bool {
+        let arrivals = manifest.files.iter().map(|file| file.id.created());
+        self.has_passed(arrivals.fold(manifest.partition.day.end(), Nanos::max) + LATE_SPANS_WAIT)
     }
 }
 

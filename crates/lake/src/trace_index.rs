@@ -10,7 +10,6 @@ use spanlake_model::batch::Columns;
 use crate::hash_index::IndexBuilder;
 use crate::maintenance::{Horizon, take_rows};
 use crate::manifest::{FileEntry, Indexed, Manifest, ensure};
-use crate::rollup::day::LATE_SPANS_WAIT;
 use crate::span_file::SpanFile;
 use crate::store::Condition;
 use crate::{Area, Lake, Place, Result, compute};
@@ -34,7 +33,7 @@ pub fn plan(manifest: &Manifest, horizon: Horizon) -> Option<Vec<Arc<FileEntry>>
     }
     let rows = |files: &[Arc<FileEntry>]| files.iter().map(|file| file.summary.rows).sum::<u64>();
     let mut chosen = take_rows(by_index.remove(&None).unwrap_or_default().iter().take(MAX_FILES), MAX_ROWS);
-    let is_over = horizon.has_passed(manifest.partition.day.end() + LATE_SPANS_WAIT);
+    let is_over = horizon.has_finished(manifest);
     if !is_over && chosen.len() < FILES_PER_BATCH {
         return None;
     }

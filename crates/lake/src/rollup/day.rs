@@ -1,7 +1,7 @@
 //! Merges a finished day's hourly rollups or edges into one file, which makes a month as cheap as a day.
 
+use spanlake_model::Hour;
 use spanlake_model::time::{DAY, HOUR};
-use spanlake_model::{Hour, Nanos};
 
 use super::{Grain, Rollup, read, write};
 use crate::maintenance::Horizon;
@@ -10,8 +10,6 @@ use crate::{Area, Lake, Result, compute};
 
 /// A day's hour rows are dropped when they take more memory than this; the hours' own files still have them.
 const MAX_DETAIL_MEMORY: usize = 32 << 20;
-/// How long after midnight a day counts as finished.
-pub(crate) const LATE_SPANS_WAIT: Nanos = 20 * spanlake_model::time::MINUTE;
 
 /// One of the two things that are kept as rollups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,10 +38,7 @@ impl Product {
 
 pub fn plan(manifest: &Manifest, horizon: Horizon) -> Option<Product> {
     let is_due = |product: &Product| product.day(manifest).is_none() && product.hours(manifest).len() > 1;
-    [Product::Spans, Product::Edges]
-        .into_iter()
-        .find(is_due)
-        .filter(|_| horizon.has_passed(manifest.partition.day.end() + LATE_SPANS_WAIT))
+    [Product::Spans, Product::Edges].into_iter().find(is_due).filter(|_| horizon.has_finished(manifest))
 }
 
 pub async fn run(lake: &Lake, base: &Manifest, product: Product) -> Result<()> {
