@@ -3,6 +3,7 @@
 mod digest;
 mod folder;
 mod hash_index;
+mod maintenance;
 
 use proptest::test_runner::{Config, RngSeed};
 
