@@ -113,7 +113,8 @@ impl Part {
             return Ok(true);
         }
         let [of_others, of_strings, strings] = &self.file.parquet.dictionaries(&self.lake, self.group, LEAVES).await?;
-        Ok(filter.may_hold(&|field, test| match field {
+        // Threads that share a pattern would take turns for its scratch memory, once for each value.
+        Ok(filter.clone().may_hold(&|field, test| match field {
             Field::Attribute(_, key) if is_pattern((field, test)) => {
                 let [is_in_others, is_in_strings] =
                     [of_others, of_strings].map(|keys| keys.texts().any(|own| own == key));

@@ -5,6 +5,7 @@
 //! rest, the tail. So a flipped bit gives an error that names the file, never a wrong answer.
 
 mod dictionary;
+mod footer;
 mod read;
 mod write;
 
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use simdutf8 as _;
 
 pub use self::dictionary::Dictionary;
+pub(crate) use self::footer::Footer;
 pub use self::read::ParquetFile;
 pub(crate) use self::write::{ParquetWriter, common_properties};
 

@@ -70,12 +70,12 @@ pub struct Sightings {
 }
 
 impl Sightings {
+    #[inline]
     pub fn merge(own: &mut Option<Self>, other: Option<Self>) {
-        let both = |own: Self, other: Self| {
-            let (last, last_trace) = (own.last, own.last_trace).max((other.last, other.last_trace));
-            Self { first: own.first.min(other.first), last, last_trace }
-        };
-        *own = own.take().into_iter().chain(other).reduce(both);
+        let Some(other) = other else { return };
+        let own = own.get_or_insert(other);
+        own.first = own.first.min(other.first);
+        (own.last, own.last_trace) = (own.last, own.last_trace).max((other.last, other.last_trace));
     }
 }
 

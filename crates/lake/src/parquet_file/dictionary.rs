@@ -33,24 +33,26 @@ impl ParquetFile {
         group: usize,
         leaves: [&str; N],
     ) -> Result<[Dictionary; N]> {
-        let all = self.footer().row_group(group).columns();
-        let chunk = |leaf: &str| all.iter().find(|chunk| leaf.split('.').eq(chunk.column_path().parts()));
+        let chunk = |leaf: &str| {
+            let mut chunks = self.footer.chunks(group, self.footer.place_of(leaf.split('.').next()?)?);
+            chunks.find(|(own, _)| leaf.split('.').eq(own.path().parts()))
+        };
         let chunks = leaves.map(|leaf| chunk(leaf).expect("the table has it"));
-        let place = |chunk: &ColumnChunkMetaData| chunk.byte_range().0..chunk.data_page_offset() as u64;
-        let pages = self.fetch(lake, &chunks.map(place)).await?;
+        let pages = self.fetch(lake, &chunks.map(|(_, chunk)| chunk.bytes.start..chunk.data_at)).await?;
         let mut dictionaries = leaves.map(|_| Dictionary::default());
-        for (dictionary, chunk, page) in itertools::izip!(&mut dictionaries, chunks, pages) {
-            *dictionary = decode(chunk, page).map_err(|error| Error::damaged(&self.key, error))?;
+        for (dictionary, (leaf, chunk), page) in itertools::izip!(&mut dictionaries, chunks, pages) {
+            let decoded = chunk.describe(leaf.clone()).and_then(|chunk| decode(chunk, page));
+            *dictionary = decoded.map_err(|error| Error::damaged(&self.key, error))?;
         }
         Ok(dictionaries)
     }
 }
 
-fn decode(chunk: &ColumnChunkMetaData, page: Bytes) -> Result<Dictionary, ParquetError> {
-    let alone = chunk.clone().into_builder().set_dictionary_page_offset(Some(0));
+fn decode(chunk: ColumnChunkMetaData, page: Bytes) -> Result<Dictionary, ParquetError> {
+    let alone = chunk.into_builder().set_dictionary_page_offset(Some(0));
     let alone = alone.set_total_compressed_size(page.len() as i64).build()?;
     match SerializedPageReader::new(Arc::new(page), &alone, 0, None)?.get_next_page()? {
         Some(Page::DictionaryPage { buf, .. }) => Ok(Dictionary(buf)),
-        _ => Err(ParquetError::General(format!("{} has no dictionary", chunk.column_path()))),
+        _ => Err(ParquetError::General(format!("{} has no dictionary", alone.column_path()))),
     }
 }

@@ -4,18 +4,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayData, ArrayRef, RecordBatch, RecordBatchOptions, make_array};
-use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
+use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use bytes::Bytes;
+use itertools::Itertools;
 use parquet::DecodeResult;
-use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection};
 use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
-use parquet::errors::ParquetError;
-use parquet::file::metadata::{ColumnChunkMetaData, PageIndexPolicy, ParquetMetaData, ParquetMetaDataPushDecoder};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use spanlake_model::schema::Table;
 
-use super::{CHECKED_BYTES, Extent, NOTE_KEY, Note};
+use super::{CHECKED_BYTES, Extent, Footer, Note};
 use crate::{Error, Lake, Result};
 
 /// On S3 a file this small is fetched whole, in the one request that its footer would cost.
@@ -31,7 +29,7 @@ pub struct ParquetFile {
     pub key: String,
     /// The table as it is now. The file lacks the columns that were added after it was written.
     table: SchemaRef,
-    metadata: ArrowReaderMetadata,
+    pub(crate) footer: Arc<Footer>,
     checksums: Arc<[u32]>,
     blank_columns: Arc<[u64]>,
     tail_at: u64,
@@ -72,19 +70,14 @@ impl ParquetFile {
         }
         let blocks = extent.tail_at.div_ceil(CHECKED_BYTES) as usize;
         let checksums = tail.as_chunks().0.iter().take(blocks).copied().map(u32::from_le_bytes).collect();
-        let footer = parse_footer(extent.bytes, tail).map_err(|error| Error::damaged(&key, error))?;
+        let footer = Footer::parse(extent.bytes, tail).map_err(|error| Error::damaged(&key, error))?;
         // The version is read by itself, since a newer note may differ in all else.
         Error::check_version(&key, note::<Versioned>(&key, &footer)?.version, table.version)?;
         let Note::<IgnoredAny> { blank_columns, .. } = note(&key, &footer)?;
-        let stored = footer.file_metadata().schema().get_fields().iter();
-        let stored: Fields = stored.filter_map(|own| Some(table.arrow.fields().find(own.name())?.1.clone())).collect();
-        let options = ArrowReaderOptions::new().with_schema(Schema::new(stored).into());
-        let metadata =
-            ArrowReaderMetadata::try_new(footer.into(), options).map_err(|error| Error::damaged(&key, error))?;
         Ok(Self {
             key,
             table: table.arrow.clone(),
-            metadata,
+            footer: footer.into(),
             checksums,
             blank_columns: blank_columns.into(),
             tail_at: extent.tail_at,
@@ -92,19 +85,13 @@ impl ParquetFile {
         })
     }
 
-    pub fn footer(&self) -> &ParquetMetaData {
-        self.metadata.metadata()
-    }
-
     /// What the writer noted in the footer.
     pub(crate) fn contents<T: DeserializeOwned>(&self) -> Result<T> {
-        note(&self.key, self.footer()).map(|note: Note<T>| note.contents)
+        note(&self.key, &self.footer).map(|note: Note<T>| note.contents)
     }
 
     pub(crate) fn memory(&self) -> usize {
-        self.footer().memory_size()
-            + 4 * self.checksums.len()
-            + self.held.iter().map(|(_, bytes)| bytes.len()).sum::<usize>()
+        self.footer.memory() + 4 * self.checksums.len() + self.held.iter().map(|(_, bytes)| bytes.len()).sum::<usize>()
     }
 
     /// On S3, a copy that holds `columns` of some row groups, and so reads them piecemeal at no further request.
@@ -112,11 +99,10 @@ impl ParquetFile {
         if !lake.store.is_remote() || !self.held.is_empty() {
             return Ok(None);
         }
-        let chunks = groups.iter().flat_map(|group| self.footer().row_group(*group).columns());
-        let wanted = chunks.filter(|chunk| columns.contains(&chunk.column_path().parts()[0].as_str()));
-        let blocks =
-            wanted.map(ColumnChunkMetaData::byte_range).map(|(at, length)| self.whole_blocks(&(at..at + length)));
-        let blocks: Vec<_> = blocks.collect();
+        let places = columns.iter().filter_map(|column| self.footer.place_of(column));
+        let chunks = places.cartesian_product(groups).flat_map(|(place, group)| self.footer.chunks(*group, place));
+        let blocks = chunks.map(|(_, chunk)| self.whole_blocks(&chunk.bytes));
+        let blocks = blocks.sorted_by_key(|range| (range.start, range.end)).collect_vec();
         let held = blocks.iter().map(|range| range.start).zip(lake.get_ranges(&self.key, &blocks).await?).collect();
         Ok(Some(Self { held, ..self.clone() }))
     }
@@ -130,16 +116,18 @@ impl ParquetFile {
         rows: Option<&[Range<usize>]>,
     ) -> Result<RecordBatch> {
         let schema = &self.table;
-        let row_count = rows.map_or(self.rows_in(group), |rows| rows.iter().map(Range::len).sum());
+        let row_count = rows.map_or(self.footer.groups[group].rows, |rows| rows.iter().map(Range::len).sum());
         let mut wanted: Vec<_> = columns.iter().map(|name| schema.index_of(name).expect("the table has it")).collect();
         wanted.sort_unstable();
         wanted.dedup();
         let place_in_file = |column: &usize| {
-            let (place, _) = self.metadata.schema().fields().find(schema.field(*column).name())?;
+            let place = self.footer.place_of(schema.field(*column).name())?;
             (self.blank_columns[group] >> place & 1 == 0).then_some(place)
         };
         let places: Vec<_> = wanted.iter().map(place_in_file).collect();
-        let stored: Vec<_> = places.iter().flatten().copied().collect();
+        let stored =
+            wanted.iter().zip(&places).filter_map(|(column, place)| Some((&schema.fields()[*column], (*place)?)));
+        let stored: Vec<_> = stored.collect();
         let mut decoded = match stored.is_empty() {
             true => Vec::new().into_iter(),
             false => self.decode(lake, group, stored, rows, row_count).await?.into_parts().1.into_iter(),
@@ -156,23 +144,22 @@ impl ParquetFile {
         batch.map_err(|error| Error::damaged(&self.key, error))
     }
 
-    fn rows_in(&self, group: usize) -> usize {
-        self.footer().row_group(group).num_rows() as usize
-    }
-
+    /// `columns` has each one's definition, and its place in the file.
     async fn decode(
         &self,
         lake: &Lake,
         group: usize,
-        roots: Vec<usize>,
+        columns: Vec<(&FieldRef, usize)>,
         rows: Option<&[Range<usize>]>,
         row_count: usize,
     ) -> Result<RecordBatch> {
-        let (damaged, all_rows) = (|error| Error::damaged(&self.key, error), self.rows_in(group));
-        let mut builder = ParquetPushDecoderBuilder::new_with_metadata(self.metadata.clone())
-            .with_row_groups(vec![group])
-            .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), roots))
-            .with_batch_size(row_count);
+        let (damaged, all_rows) = (|error| Error::damaged(&self.key, error), self.footer.groups[group].rows);
+        let (fields, places): (Vec<_>, Vec<_>) =
+            columns.into_iter().map(|(field, place)| (field.clone(), place)).unzip();
+        let options = ArrowReaderOptions::new().with_schema(Schema::new(fields).into());
+        let narrowed = self.footer.narrowed(group, &places).map_err(damaged)?;
+        let metadata = ArrowReaderMetadata::try_new(narrowed.into(), options).map_err(damaged)?;
+        let mut builder = ParquetPushDecoderBuilder::new_with_metadata(metadata).with_batch_size(row_count);
         if let Some(rows) = rows.filter(|_| row_count < all_rows) {
             builder = builder.with_row_selection(RowSelection::from_consecutive_ranges(rows.iter().cloned(), all_rows));
         }
@@ -227,7 +214,7 @@ impl Extent {
     /// Works out the extent of a whole file, for when its manifest is lost.
     pub fn of(key: &str, whole: &Bytes) -> Result<Self> {
         let bytes = whole.len() as u64;
-        let footer = parse_footer(bytes, whole.clone()).map_err(|error| Error::damaged(key, error))?;
+        let footer = Footer::parse(bytes, whole.clone()).map_err(|error| Error::damaged(key, error))?;
         let tail_at = note::<Note<IgnoredAny>>(key, &footer)?.tail_at.min(bytes);
         Ok(Self { bytes, tail_at, tail_crc32: crc32fast::hash(&whole[tail_at as usize..]) })
     }
@@ -243,22 +230,8 @@ fn blank(field: &Field, rows: usize) -> ArrayRef {
     })
 }
 
-fn parse_footer(file_bytes: u64, tail: Bytes) -> Result<ParquetMetaData, ParquetError> {
-    let mut decoder = ParquetMetaDataPushDecoder::try_new(file_bytes)?
-        .with_column_index_policy(PageIndexPolicy::Skip)
-        .with_offset_index_policy(PageIndexPolicy::Optional);
-    decoder.push_range(file_bytes - tail.len() as u64..file_bytes, tail)?;
-    match decoder.try_decode()? {
-        DecodeResult::Data(footer) => Ok(footer),
-        _ => Err(ParquetError::General("the footer reaches beyond the tail".to_owned())),
-    }
-}
-
-fn note<T: DeserializeOwned>(key: &str, footer: &ParquetMetaData) -> Result<T> {
-    let mut pairs = footer.file_metadata().key_value_metadata().into_iter().flatten();
-    let json = pairs.find(|pair| pair.key == NOTE_KEY).and_then(|pair| pair.value.as_deref());
-    serde_json::from_str(json.unwrap_or_default())
-        .map_err(|error| Error::damaged(key, format!("its footer note: {error}")))
+fn note<T: DeserializeOwned>(key: &str, footer: &Footer) -> Result<T> {
+    serde_json::from_str(&footer.note).map_err(|error| Error::damaged(key, format!("its footer note: {error}")))
 }
 
 #[cfg(test)]
@@ -278,7 +251,7 @@ mod tests {
             Table {
                 version: 1,
                 columns: vec![],
-                arrow: Schema::new(names.iter().map(field).collect::<Fields>()).into(),
+                arrow: Schema::new(names.iter().map(field).collect::<Vec<_>>()).into(),
             }
         };
         let (old, new) = (table(&["empty", "kept"]), table(&["added", "empty", "kept"]));

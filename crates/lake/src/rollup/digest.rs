@@ -187,6 +187,7 @@ impl Digest {
                 bytes = &bytes[2..];
                 Some((u64::from(gap), u64::from(spans)))
             }
+            [] => None,
             _ => decode_varint(&mut bytes).ok().zip(decode_varint(&mut bytes).ok()),
         };
         let (mut number, mut count) = (0u64, 0);

@@ -93,7 +93,7 @@ pub async fn read_file(lake: &Lake, file: &ParquetFile, area: Area, grain: Grain
 }
 
 async fn rows_of(lake: &Lake, file: &ParquetFile, area: Area, grain: Grain) -> Result<Rows> {
-    let batch = match (grain as usize) < file.footer().num_row_groups() {
+    let batch = match (grain as usize) < file.footer.groups.len() {
         true => file.read(lake, grain as usize, &ROLLUPS.names(), None).await?,
         false => RecordBatch::new_empty(ROLLUPS.arrow.clone()),
     };

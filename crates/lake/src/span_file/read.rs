@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::statistics::Statistics;
 use spanlake_model::schema::SPANS;
 use spanlake_model::{Nanos, TimeRange};
@@ -12,7 +11,7 @@ use spanlake_model::{Nanos, TimeRange};
 use super::{BLOCK_ROWS, Contents};
 use crate::cache::Cached;
 use crate::manifest::{FileEntry, FileSummary};
-use crate::parquet_file::ParquetFile;
+use crate::parquet_file::{Footer, ParquetFile};
 use crate::{Lake, Result, TenantName};
 
 pub struct SpanFile {
@@ -50,14 +49,8 @@ impl Bounds {
 }
 
 impl RowGroup {
-    fn new(metadata: &RowGroupMetaData, first_block: usize) -> Self {
-        let statistics = |name: &str| {
-            metadata
-                .columns()
-                .iter()
-                .find(|column| column.column_path().parts() == [name])
-                .and_then(|column| column.statistics())
-        };
+    fn new(footer: &Footer, number: usize, first_block: usize) -> Self {
+        let statistics = |name| footer.statistics(number, name);
         let numbers = |name| match statistics(name) {
             Some(Statistics::Int64(known)) => known.min_opt().copied().zip(known.max_opt().copied()),
             _ => None,
@@ -69,8 +62,8 @@ impl RowGroup {
             )
         };
         Self {
-            rows: metadata.num_rows() as usize,
-            bytes: metadata.compressed_size() as u64,
+            rows: footer.groups[number].rows,
+            bytes: footer.groups[number].bytes(),
             starts: numbers("start_ns").map_or(TimeRange::ALL, |(first, last)| TimeRange::new(first, last + 1)),
             max_duration: numbers("duration_ns").map_or(Nanos::MAX, |(_, longest)| longest),
             services: texts("service"),
@@ -82,7 +75,7 @@ impl RowGroup {
 
 impl Cached for SpanFile {
     fn memory(&self) -> usize {
-        self.parquet.memory()
+        self.parquet.memory() + 2 * size_of_val(&*self.groups)
     }
 }
 
@@ -100,12 +93,12 @@ impl SpanFile {
     }
 
     pub fn new(parquet: ParquetFile) -> Result<Self> {
-        let group = |blocks: &mut usize, metadata| {
-            let group = RowGroup::new(metadata, *blocks);
+        let group = |blocks: &mut usize, number| {
+            let group = RowGroup::new(&parquet.footer, number, *blocks);
             *blocks += group.rows.div_ceil(BLOCK_ROWS);
             Some(group)
         };
-        let groups = parquet.footer().row_groups().iter().scan(0, group).collect();
+        let groups = (0..parquet.footer.groups.len()).scan(0, group).collect();
         Ok(Self { contents: parquet.contents()?, groups, parquet })
     }
 
