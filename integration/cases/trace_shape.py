@@ -2,7 +2,7 @@
 
 from cases.scene import Flushes, Scene, case
 from harness.client import Client
-from harness.clock import HOUR, SECOND, YESTERDAY
+from harness.clock import HOUR, MINUTE, SECOND, YESTERDAY
 from harness.spans import NOON
 
 
@@ -87,6 +87,18 @@ def the_sides_of_a_call_share_an_id_across_an_hour(s: Scene) -> Flushes:
     s.send(client)
     yield
     s.send(s.span(service=stock, kind="server", trace_id=client.trace_id, span_id=client.span_id, start=NOON - 1))
+    s.calls({"server": stock, "count": 1})
+
+
+@case
+def a_shared_id_has_a_child_minutes_later(s: Scene) -> Flushes:
+    client, stock = s.span(kind="client", start=NOON - 5 * MINUTE), f"{s.service}-stock"
+    server = s.span(service=stock, kind="server", trace_id=client.trace_id, span_id=client.span_id, start=client.start)
+    s.send(server)
+    yield
+    s.send(client, s.span(parent=client, start=NOON - 1))
+    yield
+    s.send(s.span(service=stock, parent=server, start=NOON))
     s.calls({"server": stock, "count": 1})
 
 

@@ -193,6 +193,17 @@ def test_the_span_files_alone_are_enough(lake: Path, client: Client) -> None:
     assert_exact(client, BOTH)
 
 
+@pytest.mark.parametrize("column", [b"resource", b"parent_span_id"])
+def test_a_damaged_column_name_is_found_without_the_manifests_checksum(lake: Path, column: bytes) -> None:
+    path = lake / (key := live_key(lake, "compacted"))
+    data = path.read_bytes()
+    in_schema = data.index(column, len(data) - 8 - int.from_bytes(data[-8:-4], "little"))
+    flip(lambda _: in_schema + 1)(path)
+    (lake / MANIFEST).unlink()
+    refused = run("rebuild", "--store", lake, check=False)
+    assert (refused.returncode, key in refused.stdout, "that its table lacks" in refused.stdout) == (1, True, True)
+
+
 def test_a_rebuild_brings_back_no_span_past_its_retention(lake: Path, client: Client) -> None:
     run("tenant", "set", "default", "retention=1h", "--yes", "--store", lake)
     run("compact", "--store", lake)

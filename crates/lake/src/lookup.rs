@@ -11,6 +11,7 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use spanlake_model::TraceId;
 use spanlake_model::batch::{Columns, without_unused_texts};
+use tokio::sync::Semaphore;
 
 use crate::hash_index::IndexShape;
 use crate::manifest::FileEntry;
@@ -24,6 +25,8 @@ const CACHED_INDEX_BYTES: u64 = 512 << 10;
 const BRIEF_LOOKUP_BYTES: usize = 4 << 20;
 /// This many traces lie all over a file, or seem to. Then one request for it costs less than two for each row group.
 const WIDESPREAD_TRACES: usize = 2_000;
+/// Each of those is then in memory, nearly whole.
+const PREFETCHED_FILES: usize = 4;
 
 impl Lake {
     /// Each of the sorted `hashes` with each of its targets in an index.
@@ -75,6 +78,7 @@ pub struct Lookup<'a> {
     rows: AtomicUsize,
     bytes: AtomicUsize,
     is_cut: AtomicBool,
+    prefetches: Semaphore,
 }
 
 /// Where a lookup stops.
@@ -114,6 +118,7 @@ impl<'a> Lookup<'a> {
             rows: AtomicUsize::new(0),
             bytes: AtomicUsize::new(0),
             is_cut: AtomicBool::new(false),
+            prefetches: Semaphore::new(PREFETCHED_FILES),
         }
     }
 
@@ -180,10 +185,13 @@ impl<'a> Lookup<'a> {
         let groups = (0..file.groups.len()).filter(|group| !self.skipped_groups.contains(&(entry.id, *group)));
         let candidates = groups.map(|group| (group, file.rows_in_blocks(group, &blocks)));
         let (groups, rows): (Vec<_>, Vec<_>) = candidates.filter(|(_, rows)| !rows.is_empty()).unzip();
-        let fetched = match self.traces.len() >= WIDESPREAD_TRACES && groups.len() > 1 {
-            true => file.parquet.prefetch(self.lake, &groups, &[&["trace_id"], self.columns].concat()).await?,
-            false => None,
-        };
+        let (mut fetched, mut _turn) = (None, None);
+        if self.lake.store.is_remote() && self.traces.len() >= WIDESPREAD_TRACES && groups.len() > 1 {
+            _turn = Some(self.prefetches.acquire().await);
+            if !self.is_cut.load(Ordering::Relaxed) {
+                fetched = file.parquet.prefetch(self.lake, &groups, &[&["trace_id"], self.columns].concat()).await?;
+            }
+        }
         let read = |(group, rows)| self.read(fetched.as_ref().unwrap_or(&file.parquet), group, rows);
         Ok(concurrently(groups.into_iter().zip(rows).map(read)).await?.into_iter().flatten().collect())
     }

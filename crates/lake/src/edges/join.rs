@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use spanlake_model::TimeRange;
 use spanlake_model::time::MINUTE;
-use spanlake_model::{Nanos, TimeRange};
 
-use super::links::{COLUMNS, Traces};
+use super::links::{COLUMNS, NEAR, Traces};
 use crate::lookup::{Limit, Lookup};
 use crate::maintenance::take_rows;
 use crate::manifest::FileEntry;
@@ -18,8 +18,6 @@ use crate::{Lake, Result, TenantName, compute};
 const CHILDREN_PER_PASS: u64 = 300_000;
 /// Of the spans that share a trace with those, how many are read. Only a trace of millions gets near.
 const RELATIVES_PER_PASS: Limit = Limit { rows: 2_000_000, bytes: usize::MAX };
-/// The two sides of a call that share an id start this close, whatever their clocks say.
-const NEAR: Nanos = MINUTE;
 
 /// The edges, by minute, whose child starts in `range`. Parents are looked for in `files`.
 pub async fn join(lake: &Lake, tenant: &TenantName, files: &[Arc<FileEntry>], range: TimeRange) -> Result<Rollup> {
@@ -61,7 +59,7 @@ async fn gather(
     }
     if !far.is_empty() {
         // An index leads one trace in a thousand astray. Asked for all of them, it would have every file read.
-        let lookup = Lookup::new(lake, tenant, compute(|| traces.with_orphans()), COLUMNS);
+        let lookup = Lookup::new(lake, tenant, compute(|| traces.lacking_near_parents()), COLUMNS);
         add_relatives(&mut traces, lookup, &far).await?;
     }
     Ok(traces)

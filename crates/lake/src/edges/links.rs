@@ -30,6 +30,8 @@ pub(super) const COLUMNS: &[&str] = &[
     "messaging_destination",
 ];
 const ROLE_COLUMNS: &[&str] = COLUMNS.split_at(5).1;
+/// A parent that starts this close to its child is final, so that nobody has to look further for one with the same id.
+pub(super) const NEAR: Nanos = MINUTE;
 
 /// What an edge's [`Dimension::Kind`] holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::EnumString)]
@@ -69,6 +71,12 @@ struct Span {
     is_child: bool,
     is_server: bool,
     is_client: bool,
+}
+
+impl Span {
+    fn is_near(&self, other: &Self) -> bool {
+        (self.start - other.start).abs() <= NEAR
+    }
 }
 
 #[derive(Default)]
@@ -119,9 +127,10 @@ impl Traces {
         self.having(|_, span| span.is_child)
     }
 
-    /// The traces that have a child whose parent has not been added.
-    pub(super) fn with_orphans(&mut self) -> HashSet<TraceId> {
-        self.having(|trace, span| span.is_child && span.parent != 0 && with_id(trace, span.parent).next().is_none())
+    pub(super) fn lacking_near_parents(&mut self) -> HashSet<TraceId> {
+        self.having(|trace, span| {
+            span.is_child && span.parent != 0 && !with_id(trace, span.parent).any(|parent| parent.is_near(span))
+        })
     }
 
     fn having(&mut self, is_wanted: impl Fn(&[Span], &Span) -> bool) -> HashSet<TraceId> {
@@ -176,9 +185,10 @@ impl Traces {
     /// Some tracers give both sides of a call one id. Then the server span is the child of the client span,
     /// and a span that names the shared id belongs to the side in its own service, or else to the server.
     fn calling_service(&self, trace: &[Span], child: &Span) -> Option<u32> {
-        let other_side = child.is_server.then(|| with_id(trace, child.id).find(|span| span.is_client)).flatten();
-        let named = || with_id(trace, child.parent).min_by_key(|span| (span.service != child.service, !span.is_server));
-        let parent = other_side.or_else(named);
+        let is_other_side = |span: &&Span| span.is_client && span.is_near(child);
+        let other_side = child.is_server.then(|| with_id(trace, child.id).find(is_other_side)).flatten();
+        let rank = |span: &&Span| (!span.is_near(child), span.service != child.service, !span.is_server);
+        let parent = other_side.or_else(|| with_id(trace, child.parent).min_by_key(rank));
         parent.map(|parent| parent.service).filter(|service| *service != child.service)
     }
 

@@ -72,9 +72,13 @@ impl Footer {
         COLUMN_BYTES * self.schema.num_columns() + self.note.len() + self.groups.iter().map(of_group).sum::<usize>()
     }
 
+    pub(super) fn columns(&self) -> impl Iterator<Item = &str> {
+        self.schema.root_schema().get_fields().iter().map(|field| field.name())
+    }
+
     /// Where a column is among those of the file.
     pub(super) fn place_of(&self, column: &str) -> Option<usize> {
-        self.schema.root_schema().get_fields().iter().position(|field| field.name() == column)
+        self.columns().position(|own| own == column)
     }
 
     /// A row group's chunks of the column at `place`: one for each of its leaves.

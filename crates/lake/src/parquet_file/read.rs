@@ -74,6 +74,9 @@ impl ParquetFile {
         // The version is read by itself, since a newer note may differ in all else.
         Error::check_version(&key, note::<Versioned>(&key, &footer)?.version, table.version)?;
         let Note::<IgnoredAny> { blank_columns, .. } = note(&key, &footer)?;
+        if let Some(unknown) = footer.columns().find(|column| table.arrow.fields().find(column).is_none()) {
+            return Err(Error::damaged(&key, format!("it has a column {unknown:?} that its table lacks")));
+        }
         Ok(Self {
             key,
             table: table.arrow.clone(),
