@@ -141,6 +141,8 @@ def test_calls_beyond_a_role_are_found(deployment: Deployment) -> None:
     sqs.send_message(QueueUrl=queues["rollup"]["url"], MessageBody="{}")
     assert [(need.action, need.resource) for need in deployment.denied()["ingest"]] == [
         ("s3:PutObject", arn("s3", f"{bucket}/compacted/x")),
+        *((f"s3:GetObject{part}", arn("s3", f"{bucket}/journal/w/1")) for part in ("Tagging", "Annotation")),
+        *((f"s3:PutObject{part}", arn("s3", f"{bucket}/compacted/x")) for part in ("Tagging", "Annotation")),
         ("s3:DeleteObject", arn("s3", f"{bucket}/raw/tenant=a/x")),
         ("unknown:s3:GET", f"/{bucket}?policy"),
         ("sqs:SendMessage", queues["rollup"]["arn"]),
