@@ -16,7 +16,7 @@ use spanlake_model::{Hour, Nanos, TimeRange};
 pub use self::join::join;
 pub use self::links::EdgeKind;
 use crate::lookup::Lookup;
-use crate::maintenance::Horizon;
+use crate::maintenance::{Horizon, take_rows};
 use crate::manifest::{EdgesEntry, FileEntry, Manifest, Tier, ensure};
 use crate::rollup::{self, Grain, Rollup};
 use crate::span_file::SpanFile;
@@ -24,6 +24,8 @@ use crate::{Area, Lake, Result, TenantName};
 
 /// How long an hour's edges stand before they are joined again. With compaction's wait, they lag under 5 minutes.
 const JOIN_WAIT: Nanos = 90 * SECOND;
+/// The traces of this many new spans are looked for together, so that the hour's indexes are read once for all.
+const ROWS_PER_LOOKUP: u64 = 4_000_000;
 
 /// The files of an hour and of the two beside it.
 pub struct Neighbourhood {
@@ -94,10 +96,11 @@ pub async fn stale_minutes(
     around: &Neighbourhood,
     edges: Option<&EdgesEntry>,
 ) -> Result<Option<TimeRange>> {
-    let (new, mut old): (Vec<_>, Vec<_>) = around.files.iter().cloned().partition(|file| around.is_new(file, edges));
+    let (mut new, mut old): (Vec<_>, Vec<_>) =
+        around.files.iter().cloned().partition(|file| around.is_new(file, edges));
     let mut stale =
         new.iter().filter(|file| file.hour == around.hour).map(|file| file.starts()).reduce(TimeRange::hull);
-    for file in &new {
+    while !new.is_empty() {
         old.retain(|file| {
             file.hour == around.hour && stale.is_none_or(|stale| !stale.grow_to(MINUTE).covers(file.starts()))
         });
@@ -105,9 +108,11 @@ pub async fn stale_minutes(
             break;
         }
         let mut traces = HashSet::default();
-        for batch in SpanFile::open(lake, tenant, file).await?.read_all(lake, &["trace_id"]).await? {
-            let ids = batch.trace_ids();
-            traces.extend((0..batch.num_rows()).map(|row| ids.at(row)));
+        for file in new.drain(..take_rows(new.iter(), ROWS_PER_LOOKUP).len()) {
+            for batch in SpanFile::open(lake, tenant, &file).await?.read_all(lake, &["trace_id"]).await? {
+                let ids = batch.trace_ids();
+                traces.extend((0..batch.num_rows()).map(|row| ids.at(row)));
+            }
         }
         let found = Lookup::new(lake, tenant, traces, &["start_ns"]).run(&old).await?.complete()?;
         let starts = found.iter().flat_map(|batch| batch.ints("start_ns").values());

@@ -14,15 +14,18 @@ use spanlake_model::batch::{Columns, without_unused_texts};
 use tokio::sync::Semaphore;
 
 use crate::hash_index::IndexShape;
-use crate::manifest::FileEntry;
+use crate::manifest::{FileEntry, Indexed};
 use crate::parquet_file::ParquetFile;
 use crate::span_file::SpanFile;
+use crate::trace_index::turned;
 use crate::{Error, Lake, ObjectId, Result, TenantName, compute, concurrently};
 
 /// An index up to this size is read whole and cached. Of a larger one, each lookup reads its chunks.
 const CACHED_INDEX_BYTES: u64 = 512 << 10;
 /// A few rows hold on to all the texts of their row group. Past this much, a lookup takes the time to let those go.
 const BRIEF_LOOKUP_BYTES: usize = 4 << 20;
+/// A chunk of a file's own index, with the rows that it has read for nothing, in chunks of a merged index.
+const OWN_CHUNK_COST: u64 = 4;
 /// This many traces lie all over a file, or seem to. Then one request for it costs less than two for each row group.
 const WIDESPREAD_TRACES: usize = 2_000;
 /// Each of those is then in memory, nearly whole.
@@ -155,16 +158,17 @@ impl<'a> Lookup<'a> {
         digests: &Arc<[u64]>,
     ) -> Result<Vec<(&'f FileEntry, Arc<[u64]>)>> {
         let own_chunks: u64 = files.iter().map(|file| file.summary.trace_index.chunks_for(digests.len())).sum();
-        let indexed = files[0].state.indexed.filter(|indexed| indexed.shape.chunks_for(digests.len()) < own_chunks);
-        let found = match files[0].index_place().zip(indexed) {
+        let is_worth_reading = |merged: &Indexed| merged.shape.chunks_for(digests.len()) < OWN_CHUNK_COST * own_chunks;
+        let found = match files[0].index_place().zip(files[0].state.indexed.filter(is_worth_reading)) {
             Some((place, indexed)) => {
-                unless_lost(self.lake.look_up(&place.key(self.tenant), &indexed.shape, digests).await)?
+                let hashes = digests.iter().copied().map(turned).sorted_unstable().collect_vec();
+                unless_lost(self.lake.look_up(&place.key(self.tenant), &indexed.shape, &hashes).await)?
             }
             None => None,
         };
         let Some(found) = found else { return Ok(files.iter().map(|file| (*file, digests.clone())).collect()) };
         let mut by_target = HashMap::<_, Vec<_>>::default();
-        found.into_iter().for_each(|(digest, target)| by_target.entry(target).or_default().push(digest));
+        found.into_iter().for_each(|(hash, target)| by_target.entry(target).or_default().push(turned(hash)));
         let own = |file: &&'f FileEntry| {
             let digests = by_target.remove(&file.state.indexed?.target)?;
             Some((*file, digests.into_iter().sorted_unstable().collect()))

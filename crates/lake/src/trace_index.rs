@@ -22,6 +22,12 @@ const FILES_PER_BATCH: usize = 8;
 const MAX_ROWS: u64 = 24_000_000;
 const MAX_FILES: usize = 4096;
 
+/// What a merged index stores for a trace's digest, and the reverse. It leads with the bits that a file's own index
+/// leaves out, so that the two seldom lead the same trace astray.
+pub(crate) fn turned(digest: u64) -> u64 {
+    digest.rotate_left(u64::BITS / 2)
+}
+
 /// The files of the next index: those that have none, and those of the indexes that it replaces.
 ///
 /// An index is rebuilt only into one at least twice its size, so each file is read a few times at most.
@@ -53,7 +59,7 @@ pub fn plan(manifest: &Manifest, horizon: Horizon) -> Option<Vec<Arc<FileEntry>>
 pub async fn run(lake: &Lake, base: &Manifest, files: &[Arc<FileEntry>]) -> Result<()> {
     let mut builder = IndexBuilder::default();
     for (target, file) in (0..).zip(files) {
-        builder.add(target, trace_digests(lake, base, file).await?);
+        builder.add(target, trace_hashes(lake, base, file).await?);
     }
     let (shape, chunks) = compute(|| builder.finish(HEADER.len() as u64));
     let place = Place::daily(Area::Index, base.partition.day, lake.new_id(base.refuses_before_ns));
@@ -72,13 +78,13 @@ pub async fn run(lake: &Lake, base: &Manifest, files: &[Arc<FileEntry>]) -> Resu
     indexed.await.map(drop)
 }
 
-pub(crate) async fn trace_digests(lake: &Lake, manifest: &Manifest, file: &FileEntry) -> Result<HashSet<u64>> {
+pub(crate) async fn trace_hashes(lake: &Lake, manifest: &Manifest, file: &FileEntry) -> Result<HashSet<u64>> {
     let batches = SpanFile::open(lake, &manifest.partition.tenant, file).await?.read_all(lake, &["trace_id"]).await?;
-    let mut digests = HashSet::default();
+    let mut hashes = HashSet::default();
     compute(|| {
         for (batch, ids) in batches.iter().map(|batch| (batch, batch.trace_ids())) {
-            digests.extend((0..batch.num_rows()).map(|row| ids.at(row).digest()));
+            hashes.extend((0..batch.num_rows()).map(|row| turned(ids.at(row).digest())));
         }
     });
-    Ok(digests)
+    Ok(hashes)
 }

@@ -80,7 +80,8 @@ pub(crate) async fn find(
             .filter(|(group, own)| may_share_spans(&file.groups[*group], own_groups[*own].0))
             .collect();
         let by_group: Vec<_> = pairs.chunk_by(|a, b| a.0 == b.0).collect();
-        let batches = concurrently(by_group.iter().map(|pairs| file.read(lake, pairs[0].0, &["span_id"]))).await?;
+        let (groups, mut batches) = (by_group.iter().map(|pairs| pairs[0].0).collect::<Vec<_>>(), Vec::new());
+        file.visit(lake, &groups, &["span_id"], |batch| batches.push(batch)).await?;
         for (pairs, batch) in by_group.into_iter().zip(batches) {
             let mut rows = Vec::new();
             for (_, own) in pairs {

@@ -14,7 +14,7 @@ use crate::parquet_file::ParquetFile;
 use crate::rollup::day::Product;
 use crate::rollup::{self, Grain, Key, Rollup};
 use crate::span_file::SpanFile;
-use crate::trace_index::{HEADER, trace_digests};
+use crate::trace_index::{HEADER, trace_hashes};
 use crate::verify::unless_faulty;
 use crate::{Area, Error, Lake, Partition, Place, Result, Tenant, compute};
 
@@ -139,7 +139,7 @@ async fn check_index(lake: &Lake, manifest: &Manifest, place: Place, files: &[(&
     }
     let mut expected = Vec::new();
     for (file, indexed) in files {
-        expected.extend(trace_digests(lake, manifest, file).await?.into_iter().map(|digest| (digest, indexed.target)));
+        expected.extend(trace_hashes(lake, manifest, file).await?.into_iter().map(|hash| (hash, indexed.target)));
     }
     lake.check_index(&key, &shape, expected).await
 }
