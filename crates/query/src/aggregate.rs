@@ -12,10 +12,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use futures::try_join;
-use spanlake_lake::concurrently;
+use futures::{join, try_join};
 use spanlake_lake::manifest::{FileEntry, Manifest};
-use spanlake_model::{Nanos, TimeRange};
+use spanlake_lake::span_file::SpanFile;
+use spanlake_lake::{CONCURRENT_REQUESTS, Partition, concurrently};
+use spanlake_model::time::MINUTE;
+use spanlake_model::{Day, Nanos, TimeRange};
 
 pub(crate) use self::groups::Groups;
 pub use self::statistic::Statistic;
@@ -117,7 +119,8 @@ impl Querier {
     }
 
     async fn aggregate_once(&self, aggregate: &Aggregate) -> Result<Aggregation> {
-        let manifests = self.manifests(aggregate.range).await?;
+        let (manifests, ()) = join!(self.manifests(aggregate.range), self.open_ragged_ends(aggregate));
+        let manifests = manifests?;
         let mut unusable = HashSet::default();
         loop {
             let (pieces, mut groups) = (stored::pieces(aggregate, &manifests, &unusable), Groups::new(aggregate));
@@ -134,6 +137,23 @@ impl Querier {
             }
             unusable.extend(failed);
         }
+    }
+
+    /// Fetches the footers that the scan will probably need. Done while the manifests are listed, it saves a round trip.
+    async fn open_ragged_ends(&self, Aggregate { range, filter, .. }: &Aggregate) {
+        if !self.lake.store.is_remote() {
+            return;
+        }
+        let (tenant, range, mut files) = (&self.tenant.name, range.intersect(TimeRange::ALL), Vec::new());
+        for end in range.without([range.shrink_to(MINUTE)]) {
+            if let Some(manifest) = self.lake.remembered_manifest(&Partition::new(tenant, Day::of(end.from))) {
+                let at_end = manifest.files.iter().filter(|file| file.state.rolled_up && file.starts().overlaps(end));
+                files.extend(at_end.filter(|file| may_match(file, filter)).cloned());
+            }
+        }
+        files.truncate(CONCURRENT_REQUESTS);
+        // A file may have been replaced since. If it is needed after all, its error comes again.
+        _ = concurrently(files.iter().map(|file| SpanFile::open(&self.lake, tenant, file))).await;
     }
 
     /// What stored digests have not counted. They have counted the rolled-up files' spans in the sorted `covered` ranges.

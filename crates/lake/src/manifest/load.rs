@@ -1,4 +1,4 @@
-//! Reads manifests. What is returned is never older than the call.
+//! Reads manifests. What is read is never older than the call.
 
 use std::sync::Arc;
 
@@ -66,6 +66,11 @@ impl Lake {
         manifest.stored.version = Some(object.version);
         manifest.read_lists(self).await?;
         Ok(self.cache.insert(&key, 0, manifest))
+    }
+
+    /// The day's manifest as this process last saw it: good for a guess, and not for an answer.
+    pub fn remembered_manifest(&self, partition: &Partition) -> Option<Arc<Manifest>> {
+        self.cache.get(&partition.manifest_key(), 0)
     }
 
     fn known_manifest(&self, key: &str, version: &Version) -> Option<Arc<Manifest>> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use futures::{StreamExt, stream};
+use itertools::Itertools;
 use spanlake_lake::lookup::unless_lost;
 use spanlake_lake::manifest::{Manifest, RollupEntry};
 use spanlake_lake::rollup::{self, Grain};
@@ -82,7 +83,9 @@ impl Querier {
             let (lake, tenant) = (self.lake.clone(), self.tenant.name.clone());
             async move { rollup::read_rows(&lake, &tenant, area, hour, &entry, grain).await }
         };
-        let mut rollups = in_parallel(&self.lake, stream::iter(pieces.iter().cloned().map(read).collect::<Vec<_>>()));
+        // Whole days are the likeliest to be cached, so the hours at the range's end must not wait behind them.
+        let pieces = pieces.iter().sorted_by_key(|piece| piece.area != Area::Rollups);
+        let mut rollups = in_parallel(&self.lake, stream::iter(pieces.clone().cloned().map(read).collect_vec()));
         let tested: Vec<_> = aggregate.filter.tests().into_iter().filter_map(|(field, _)| field.dimension()).collect();
         let mut unusable = Vec::new();
         for piece in pieces {
