@@ -46,6 +46,8 @@ pub struct Lake {
     pub(crate) cache: Arc<Cache>,
     /// One for each core. More flushes at once would be no quicker, and take memory and time from requests.
     pub(crate) encoders: Arc<Semaphore>,
+    /// One for each step of compaction or rollup that there is memory for.
+    pub(crate) steps: Arc<Semaphore>,
 }
 
 impl Lake {
@@ -61,7 +63,13 @@ impl Lake {
     ) -> Self {
         // At least two, so that one large flush never holds up all others.
         let encoders = Semaphore::new(std::thread::available_parallelism().map_or(0, usize::from).max(2)).into();
-        Self { store, clock, entropy, encoders, cache: Cache::new(options.cache_bytes).into(), options: options.into() }
+        let (steps, cache) = (Semaphore::new(Semaphore::MAX_PERMITS).into(), Cache::new(options.cache_bytes).into());
+        Self { store, clock, entropy, encoders, steps, cache, options: options.into() }
+    }
+
+    /// The same lake, for workers that together may take only so many steps at once.
+    pub fn with_steps_at_once(&self, steps: usize) -> Self {
+        Self { steps: Semaphore::new(steps).into(), ..self.clone() }
     }
 
     /// The same lake, for work that must see what the store holds now.

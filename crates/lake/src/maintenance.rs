@@ -90,6 +90,7 @@ pub fn plan(
 ///
 /// Any number of workers may do so at once: the one that loses a race has only wasted its time.
 pub async fn step(lake: &Lake, tenant: &Tenant, partition: &Partition, role: Role, urgency: Urgency) -> Result<bool> {
+    let _turn = lake.steps.acquire().await;
     let base = lake.manifest(partition).await?;
     let manifests = if role == Role::Rollup { with_neighbours(lake, &base).await? } else { Vec::new() };
     let Some(step) = plan(lake, tenant, &base, &manifests, role, Horizon { now: lake.now(), urgency }) else {

@@ -133,6 +133,7 @@ impl Server {
         }
         // A step takes up to about a quarter of a gigabyte.
         let jobs_at_once = (args.store.memory_share(args.roles.len()) >> 28).clamp(1, 16);
+        let lake = lake.with_steps_at_once(jobs_at_once);
         if has(Role::Compact) {
             let compactor = Arc::new(Compactor::new(lake.clone(), queues.compact, queues.rollup.clone()));
             workers.spawn_on(&background, compactor.run(jobs_at_once, workers.stop.clone()));
